@@ -1,0 +1,35 @@
+"""The errors that reach users. Each knows its exit code and its name on the wire."""
+
+
+class JobyardError(Exception):
+    """Base of every error that jobyard raises on purpose. Its text is written for the user."""
+
+    exit_code = 1
+    kind = "failed"
+
+
+class UnknownJobError(JobyardError):
+    """A well-formed id names no job of this yard."""
+
+    kind = "unknown-job"
+
+
+class InputError(JobyardError):
+    """An argument, expression or file is wrong. Nothing was changed."""
+
+    exit_code = 2
+    kind = "bad-input"
+
+
+class UnavailableError(JobyardError):
+    """The yard cannot be used now: its disk is full, its store is damaged, or its manager will not start."""
+
+    exit_code = 3
+    kind = "unavailable"
+
+
+class WaitTimeoutError(JobyardError, TimeoutError):
+    """The jobs were still under way when the timeout ran out."""
+
+    exit_code = 124
+    kind = "timeout"

@@ -1,0 +1,1 @@
+"""Jobs, events, the lifecycle and policies. Nothing here does I/O."""

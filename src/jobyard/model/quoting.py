@@ -1,0 +1,50 @@
+"""The text form of an ad's `Arguments` and `Environment`: HTCondor's "new" syntax without its outer quotes.
+
+Words are parted by white space. Single quotes protect it, and inside them `''` is one quote.
+"""
+
+from __future__ import annotations
+
+import re
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+
+_SPECIAL = frozenset(" \t\r\n'")
+
+
+def join_words(words: Iterable[str]) -> str:
+    return " ".join(map(_quote, words))
+
+
+def _quote(word: str) -> str:
+    if _SPECIAL.isdisjoint(word):
+        return word or "''"
+    # HTCondor quotes only the special characters, not the whole word.
+    return re.sub(r"[ \t\r\n']+", lambda run: "'" + run[0].replace("'", "''") + "'", word)
+
+
+def split_words(text: str) -> list[str]:
+    """Raises ValueError when a quote is never closed."""
+    if "'" not in text:
+        return re.findall(r"[^ \t\r\n]+", text)
+    if text.count("'") % 2:
+        raise ValueError("a single quote is never closed")
+    words = re.findall(r"(?:[^ \t\r\n']+|'[^']*')+", text)
+    return [re.sub(r"'((?:[^']+|'')*+)'", lambda quoted: quoted[1].replace("''", "'"), w) for w in words]
+
+
+def join_environment(variables: Mapping[str, str]) -> str:
+    return join_words(f"{name}={value}" for name, value in variables.items())
+
+
+def split_environment(text: str) -> dict[str, str]:
+    """Raises ValueError when a word is not NAME=VALUE."""
+    variables = {}
+    for word in split_words(text):
+        name, equals, value = word.partition("=")
+        if not name or not equals:
+            raise ValueError(f"{word!r} is not NAME=VALUE")
+        variables[name] = value
+    return variables
