@@ -8,6 +8,10 @@ class JobyardError(Exception):
     kind = "failed"
 
 
+class JobyardWarning(UserWarning):
+    """Something was accepted, but may not do what was meant."""
+
+
 class UnknownJobError(JobyardError):
     """A well-formed id names no job of this yard."""
 
@@ -33,3 +37,8 @@ class WaitTimeoutError(JobyardError, TimeoutError):
 
     exit_code = 124
     kind = "timeout"
+
+
+def error_from_wire(kind: str, message: str) -> JobyardError:
+    kinds = {error.kind: error for error in (UnknownJobError, InputError)}
+    return kinds.get(kind, UnavailableError)(message)

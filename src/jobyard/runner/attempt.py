@@ -1,0 +1,131 @@
+"""One started attempt: its processes, its limits, and the steps by which it is brought to an end."""
+
+from __future__ import annotations
+
+import os
+import resource
+import signal
+import time
+from collections.abc import Iterable
+
+from . import protocol, system
+from .protocol import Report
+from .spawn import Launch
+from .system import Process
+
+NEVER = float("inf")
+
+# Lets a helper such as `tee` finish writing after the program has exited.
+_LEFTOVER_SECONDS = 0.2
+_RECHECK_SECONDS = 0.05
+# At shutdown the system signals every process. If the keeper's own signal follows this soon, the job's death
+# was no outcome of its own.
+_SHUTDOWN_SECONDS = 0.3
+_SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGKILL, signal.SIGHUP)
+
+
+class Attempt:
+    def __init__(self, attempt_id: int, tag: int, pid: int, lane: int, launch: Launch) -> None:
+        self.id = attempt_id
+        self.tag = tag
+        self.pid = pid
+        self.lane = lane
+        self.megabytes: int | None = launch["megabytes"]
+        self.seconds: float | None = launch["seconds"]
+        self.peak_kb = 0
+        self.reported_kb = 0
+        self.is_over_memory = False
+        self.started = time.monotonic()
+        self.cause: str | None = None
+        self.exit: Report | None = None
+        """Set once the first process has been reaped."""
+        self.is_empty = False
+        self._stop_signal: int = launch["stop_signal"]
+        self._grace: float = launch["grace"]
+        self._suspended_at: float | None = None
+        self._suspended_for = 0.0
+        self._ask_at = NEVER
+        self._kill_at = NEVER
+        self._recheck_at = NEVER
+        self._undecided_until = 0.0
+
+    def sampled(self, used_kb: int) -> None:
+        self.peak_kb = max(self.peak_kb, used_kb)
+        self.is_over_memory = self.megabytes is not None and used_kb > self.megabytes * 1024
+
+    def record_exit(self, status: int, usage: resource.struct_rusage, inherited_kb: int) -> None:
+        self.exit = {"user_cpu": usage.ru_utime, "system_cpu": usage.ru_stime}
+        if os.WIFSIGNALED(status):
+            self.exit["signal"] = os.WTERMSIG(status)
+            if self.cause is None and self.exit["signal"] in _SHUTDOWN_SIGNALS:
+                self._undecided_until = time.monotonic() + _SHUTDOWN_SECONDS
+        else:
+            self.exit["code"] = os.WEXITSTATUS(status)
+        # The kernel's figure is never below the size of the process that did the spawning.
+        if system.peak_kilobytes(usage) > inherited_kb:
+            self.peak_kb = max(self.peak_kb, system.peak_kilobytes(usage))
+
+    def expect_leftovers(self, now: float) -> None:
+        self._recheck_at = now
+        if self._kill_at == NEVER:
+            self._ask_at = now + _LEFTOVER_SECONDS
+            self._kill_at = self._ask_at + self._grace
+
+    def stop(self, cause: str, now: float) -> None:
+        if self.cause is None and (
+            self.exit is None or (cause == protocol.LOST and now < self._undecided_until)
+        ):
+            self.cause = cause
+        if cause == protocol.OVER_MEMORY:
+            self._kill_at = now
+        elif self._kill_at == NEVER:
+            self._ask_at = now
+            self._kill_at = now + self._grace
+        self._recheck_at = now
+
+    def set_suspended(self, suspended: bool, now: float) -> bool:
+        """Returns whether its processes must be told. The time limit does not count while it is suspended."""
+        if self._kill_at != NEVER or suspended == (self._suspended_at is not None):
+            return False
+        if self._suspended_at is not None:
+            self._suspended_for += now - self._suspended_at
+        self._suspended_at = now if suspended else None
+        return True
+
+    def _time_is_up_at(self) -> float:
+        if self.seconds is None or self._suspended_at is not None or self._kill_at != NEVER:
+            return NEVER
+        return self.started + self._suspended_for + self.seconds
+
+    def next_step_at(self) -> float:
+        if self.is_empty:
+            return self._undecided_until
+        return min(self._time_is_up_at(), self._recheck_at)
+
+    def step(self, processes: list[Process], now: float) -> None:
+        if now >= self._time_is_up_at():
+            self.stop(protocol.OVER_TIME, now)
+        if now >= self._kill_at:
+            signal_all(processes, signal.SIGKILL)
+        elif now >= self._ask_at:
+            self._ask_at = NEVER
+            signal_all(processes, self._stop_signal)
+            signal_all(processes, signal.SIGCONT)
+        self.is_empty = self.exit is not None and not processes
+        # Until the first process exits there is nothing to look for before the next deadline.
+        deadline = max(min(self._ask_at, self._kill_at), now + _RECHECK_SECONDS)
+        self._recheck_at = deadline if self.exit is None else now + _RECHECK_SECONDS
+
+    def is_over(self, now: float) -> bool:
+        return self.is_empty and now >= self._undecided_until
+
+    def end_report(self) -> Report:
+        report = {"is": "ended", "attempt": self.id, "time": time.time(), "peak_kb": self.peak_kb}
+        report["cause"] = self.cause or protocol.EXITED
+        report.update(self.exit or {})
+        return report
+
+
+def signal_all(processes: Iterable[Process], number: int) -> None:
+    for process in processes:
+        system.send_signal(process, number)

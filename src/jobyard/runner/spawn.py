@@ -1,0 +1,99 @@
+"""Starts one program, with no shell or Python in between."""
+
+from __future__ import annotations
+
+import errno
+import os
+import signal
+from typing import Any
+
+Launch = dict[str, Any]
+"""program, argv, environment, directory, stdin, stdout, stderr, log and umask; and for the keeper, megabytes,
+seconds, stop_signal and grace."""
+
+_WRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+_NULL = os.open(os.devnull, os.O_RDWR)
+
+
+class CannotStartError(Exception):
+    def __init__(self, step: str, number: int, message: str) -> None:
+        super().__init__(message)
+        self.problem = {"step": step, "errno": number, "message": message}
+
+
+def spawn(launch: Launch, environment: dict[str, str]) -> int:
+    """Returns the pid, which leads a new session. Only one thread may call this: it changes directory."""
+    opened: list[int] = []
+    own_umask = os.umask(launch["umask"])
+    try:
+        try:
+            os.chdir(launch["directory"])
+        except OSError as error:
+            raise _failure("directory", "enter the directory", launch["directory"], error) from None
+        if launch["log"]:  # the manager writes it, but a job must not run unrecorded
+            _open("log", launch["log"], os.O_WRONLY | os.O_CREAT, opened)
+        stdin = _open("input", launch["stdin"], os.O_RDONLY, opened)
+        stdout = _open("output", launch["stdout"], _WRITE, opened)
+        stderr = _open("output", launch["stderr"], _WRITE, opened)
+        actions = [(os.POSIX_SPAWN_DUP2, *pair) for pair in ((stdin, 0), (stdout, 1), (stderr, 2))]
+        return _execute(launch["program"], launch["argv"], environment, actions)
+    except (ValueError, TypeError) as error:  # such as a NUL in an argument
+        raise CannotStartError("program", errno.EINVAL, f"cannot run {launch['program']}: {error}") from None
+    finally:
+        for descriptor in opened:
+            os.close(descriptor)
+        os.umask(own_umask)
+        os.chdir("/")
+
+
+def _failure(step: str, action: str, path: str, error: OSError) -> CannotStartError:
+    return CannotStartError(step, error.errno or 0, f"cannot {action} {path}: {error.strerror}")
+
+
+def _open(step: str, path: str, flags: int, opened: list[int]) -> int:
+    if path == os.devnull:
+        return _NULL
+    try:
+        # Without O_NONBLOCK, a named pipe with nobody at its other end would stall every job.
+        descriptor = os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY, 0o666)
+    except OSError as error:
+        raise _failure(step, f"open the {step} file", path, error) from None
+    opened.append(descriptor)
+    os.set_blocking(descriptor, True)
+    return descriptor
+
+
+def _execute(program: str, argv: list[str], environment: dict[str, str], actions: list[Any]) -> int:
+    try:
+        return os.posix_spawn(
+            program, argv, environment, file_actions=actions, setsid=True, setsigdef=IGNORED_BY_PYTHON
+        )
+    except OSError as error:
+        first_line = _first_line(program)
+        if error.errno == errno.ENOEXEC and b"\0" not in first_line and program != "/bin/sh":
+            # As shells do, take a text file with no #! line for a shell script.
+            return _execute("/bin/sh", ["/bin/sh", program, *argv[1:]], environment, actions)
+        if error.errno == errno.ENOENT and first_line:
+            error.strerror = _missing_interpreter(first_line)
+        elif error.errno == errno.EACCES and first_line:
+            error.strerror = "it is not executable; run chmod +x on it"
+        raise _failure("program", "run", program, error) from None
+
+
+def _first_line(program: str) -> bytes:
+    try:
+        if not os.path.isfile(program):
+            return b""
+        with open(program, "rb") as file:
+            return file.readline(256)
+    except OSError:
+        return b""
+
+
+def _missing_interpreter(first_line: bytes) -> str:
+    if not first_line.startswith(b"#!"):
+        return "the loader that it was built for is missing"
+    if first_line.endswith(b"\r\n"):
+        return "its #! line has a Windows line end; convert the file with dos2unix"
+    return f"its interpreter {os.fsdecode(first_line[2:].strip())} is missing"

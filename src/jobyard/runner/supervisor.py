@@ -1,0 +1,257 @@
+"""Carries out the manager's orders: runs offered attempts in lanes, and reports what becomes of them."""
+
+from __future__ import annotations
+
+import os
+import resource
+import signal
+import time
+from collections import deque
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
+
+from . import protocol, system
+from .attempt import NEVER, Attempt, signal_all
+from .journal import Journal
+from .memory import MemoryWatch
+from .protocol import Report, Tags
+from .spawn import CannotStartError, Launch, spawn
+from .system import Process
+
+# Offers that wait this long are given back: behind a long job, the manager should choose afresh.
+_OFFER_SECONDS = 2.0
+_USAGE_STEP = 1.1
+
+
+class _Offer(NamedTuple):
+    attempt: int
+    launch: Launch
+    own: dict[str, Any]
+
+
+class _Lane(NamedTuple):
+    group: str
+    gpus: list[str]
+
+
+class Supervisor:
+    def __init__(self, tags: Tags, journal: Journal, wake: Callable[[], None]) -> None:
+        self.outbox: list[Report] = []
+        self.outbox_is_urgent = False
+        self._tags = tags
+        self._journal = journal
+        self._offers: dict[str, deque[_Offer]] = {}
+        self._offers_expire_at: dict[str, float] = {}
+        self._lanes: dict[int, _Lane] = {}
+        self._attempts: dict[int, Attempt] = {}
+        self._leaders: dict[int, Attempt] = {}
+        self._timed: set[Attempt] = set()
+        self._unforgotten: dict[int, list[Report]] = {}
+        self._memory_grew = False
+        self._wake = wake
+        self._memory = MemoryWatch(tags, self._leaders, self._on_memory_growth)
+        self._memory.start()
+
+    @property
+    def is_running_jobs(self) -> bool:
+        return bool(self._attempts)
+
+    @property
+    def has_uncommitted_ends(self) -> bool:
+        return len(self._unforgotten) > len(self._attempts)
+
+    def recover(self) -> None:
+        """Ends all that an earlier keeper left running, so that two attempts of a job never run at once."""
+        for report in self._journal.recover():
+            self._unforgotten.setdefault(report["attempt"], []).append(report)
+        while trees := system.find_tagged(self._tags.is_ours, {}):
+            for processes in trees.values():
+                signal_all(processes, signal.SIGKILL)
+            time.sleep(0.02)
+        for attempt, reports in self._unforgotten.items():
+            if reports[-1]["is"] != "ended":
+                reports.append(
+                    {"is": "ended", "attempt": attempt, "time": time.time(), "cause": protocol.LOST}
+                )
+            elif reports[-1]["cause"] == protocol.UNSTARTABLE:
+                del reports[:-1]
+        self.rewrite_journal()
+
+    def rewrite_journal(self) -> None:
+        self._journal.rewrite(report for reports in self._unforgotten.values() for report in reports)
+
+    # Orders
+
+    def hello(self, settings: dict[str, Any]) -> None:
+        system.confine_to_cpus(settings["cpus"])
+        self._offers.clear()
+        self._offers_expire_at.clear()
+        lanes = [[lane, *booking] for lane, booking in self._lanes.items()]
+        hello = {
+            "version": protocol.VERSION,
+            "epoch": self._journal.epoch,
+            "pid": os.getpid(),
+            "lanes": lanes,
+        }
+        self.outbox = [{"is": "hello", **hello}]
+        self.outbox += (report for reports in self._unforgotten.values() for report in reports)
+        self.outbox_is_urgent = True
+
+    def offer(self, group: str, launch: Launch, attempts: list[tuple[int, dict[str, Any]]]) -> None:
+        self._offers.setdefault(group, deque()).extend(_Offer(i, launch, own) for i, own in attempts)
+        self._offers_expire_at[group] = time.monotonic() + _OFFER_SECONDS
+
+    def open(self, lane: int, group: str, gpus: list[str]) -> None:
+        self._lanes[lane] = _Lane(group, gpus)
+        self._run_next(lane)
+        self.outbox_is_urgent = True
+
+    def revoke(self, attempts: Collection[int]) -> None:
+        unwanted = set(attempts)
+        for group, offers in self._offers.items():
+            self.outbox += (
+                {"is": "withdrawn", "attempt": o.attempt} for o in offers if o.attempt in unwanted
+            )
+            self._offers[group] = deque(offer for offer in offers if offer.attempt not in unwanted)
+        self.outbox_is_urgent = True
+
+    def stop(self, attempt_id: int, cause: str = protocol.STOPPED) -> None:
+        if attempt := self._attempts.get(attempt_id):
+            attempt.stop(cause, time.monotonic())
+            self._timed.add(attempt)
+        else:
+            self.revoke([attempt_id])
+
+    def set_suspended(self, attempt_id: int, suspended: bool) -> None:
+        attempt = self._attempts.get(attempt_id)
+        if attempt is None or not attempt.set_suspended(suspended, time.monotonic()):
+            return
+        told: set[Process] = set()
+        # Again until none is new: one may have forked before it was stopped.
+        while untold := set(self._trees().get(attempt.tag, ())) - told:
+            signal_all(sorted(untold), signal.SIGSTOP if suspended else signal.SIGCONT)
+            told |= untold
+            if not suspended:
+                break
+
+    def limit(self, attempt_id: int, seconds: float | None) -> None:
+        if attempt := self._attempts.get(attempt_id):
+            attempt.seconds = seconds
+            self._timed.add(attempt)
+
+    def forget(self, attempts: list[int]) -> None:
+        for attempt in attempts:
+            self._unforgotten.pop(attempt, None)
+        if self._journal.wants_rewrite:
+            self.rewrite_journal()
+
+    def shut_down(self) -> None:
+        self.revoke([offer.attempt for offers in self._offers.values() for offer in offers])
+        for attempt in self._attempts:
+            self.stop(attempt, protocol.LOST)
+
+    # What happens by itself
+
+    def reap(self) -> None:
+        exited = []
+        while True:
+            try:
+                pid, status, usage = os.wait4(-1, os.WNOHANG)
+            except ChildProcessError:
+                break
+            if not pid:
+                break
+            if attempt := self._leaders.pop(pid, None):
+                own_kb = system.peak_kilobytes(resource.getrusage(resource.RUSAGE_SELF))
+                attempt.record_exit(status, usage, own_kb + 1024)
+                exited.append(attempt)
+        if not exited:
+            return
+        now = time.monotonic()
+        clean = not system.may_have_orphans(self._leaders)
+        for attempt in exited:
+            attempt.is_empty = clean
+            if attempt.is_over(now):
+                self._finish(attempt)
+            else:
+                attempt.expect_leftovers(now)
+                self._timed.add(attempt)
+
+    def advance(self, now: float) -> float:
+        """Does what is due, and returns when it next has something to do."""
+        if self._memory_grew:
+            self._memory_grew = False
+            self._judge_memory(now)
+        for group in [group for group, at in self._offers_expire_at.items() if at <= now]:
+            self.revoke([offer.attempt for offer in self._offers[group]])
+            del self._offers[group], self._offers_expire_at[group]
+        if due := [attempt for attempt in self._timed if attempt.next_step_at() <= now]:
+            trees = self._trees()
+            for attempt in due:
+                attempt.step(trees.get(attempt.tag, []), now)
+                if attempt.is_over(now):
+                    self._finish(attempt)
+        return min([*map(Attempt.next_step_at, self._timed), *self._offers_expire_at.values()], default=NEVER)
+
+    def _on_memory_growth(self) -> None:
+        self._memory_grew = True
+        self._wake()
+
+    def _judge_memory(self, now: float) -> None:
+        for attempt in self._leaders.values():
+            if attempt.is_over_memory:
+                attempt.stop(protocol.OVER_MEMORY, now)
+                self._timed.add(attempt)
+            elif attempt.peak_kb > attempt.reported_kb * _USAGE_STEP:
+                attempt.reported_kb = attempt.peak_kb
+                self.outbox.append({"is": "usage", "attempt": attempt.id, "peak_kb": attempt.peak_kb})
+
+    def _trees(self) -> dict[int, list[Process]]:
+        return system.find_tagged(self._tags.is_ours, {pid: a.tag for pid, a in self._leaders.items()})
+
+    def _finish(self, attempt: Attempt) -> None:
+        del self._attempts[attempt.id]
+        self._timed.discard(attempt)
+        self._record_end(attempt.end_report())
+        self._run_next(attempt.lane)
+
+    def _record_end(self, report: Report) -> None:
+        self._journal.append(report)
+        self._unforgotten.setdefault(report["attempt"], []).append(report)
+        self.outbox.append(report)
+
+    def _run_next(self, lane: int) -> None:
+        group, gpus = self._lanes[lane]
+        offers = self._offers.get(group)
+        while offers:
+            if self._start(offers.popleft(), lane, gpus):
+                return
+        del self._lanes[lane]
+        self.outbox.append({"is": "closed", "lane": lane})
+        self.outbox_is_urgent = True
+
+    def _start(self, offer: _Offer, lane: int, gpus: list[str]) -> bool:
+        launch = {**offer.launch, **offer.own}
+        tag = self._tags.of(offer.attempt)
+        environment = {**launch["environment"], **launch["variables"]}
+        environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
+        environment[system.TAG_VARIABLE] = str(tag)
+        started: Report = {"is": "started", "attempt": offer.attempt, "lane": lane, "gpus": gpus}
+        started["time"] = time.time()
+        self._journal.append(started)
+        system.tag_next_children(tag)
+        try:
+            started["pid"] = pid = spawn(launch, environment)
+        except CannotStartError as error:
+            ended = {"is": "ended", "attempt": offer.attempt, "time": time.time()}
+            self._record_end({**ended, "cause": protocol.UNSTARTABLE, "problem": error.problem})
+            return False
+        attempt = self._attempts[offer.attempt] = self._leaders[pid] = Attempt(
+            offer.attempt, tag, pid, lane, launch
+        )
+        if attempt.seconds is not None:
+            self._timed.add(attempt)
+        self._unforgotten[offer.attempt] = [started]
+        self.outbox.append(started)
+        self._memory.notice()
+        return True

@@ -1,0 +1,118 @@
+"""A yard's directory: where it is, what is in it, and which host it belongs to."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from .errors import UnavailableError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_SOCKET_PATH_BYTES = 100  # the kernel's limit is 104 to 108
+_OWNER_FORMAT = 1
+_OWNER_BYTES = 1024
+
+
+def default_home() -> str:
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return os.path.expanduser(os.environ.get("JOBYARD_HOME") or os.path.join(state, "jobyard"))
+
+
+def at_socket(path: str, use: Callable[[str], object]) -> None:
+    """Calls `use`, a bind or a connect, with an address for the path, however long that is."""
+    if len(os.fsencode(path)) <= _SOCKET_PATH_BYTES:
+        use(path)
+        return
+    directory, name = os.path.split(path)
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        use(f"/proc/self/fd/{descriptor}/{name}")
+    finally:
+        os.close(descriptor)
+
+
+class Yard:
+    def __init__(self, home: str | os.PathLike[str] | None = None) -> None:
+        self.home = os.path.abspath(home or default_home())
+        self.config = f"{self.home}/config.toml"
+        self.store = f"{self.home}/store.db"
+        self.socket = f"{self.home}/manager.sock"
+        self.lock = f"{self.home}/manager.lock"
+        self.start_lock = f"{self.home}/start.lock"
+        self.log = f"{self.home}/manager.log"
+        self.owner = f"{self.home}/owner.json"
+        self.last_cluster = f"{self.home}/last-cluster"
+        self.reserve = f"{self.home}/reserve"
+        self.log_intents = f"{self.home}/log-intents"
+        self.output = f"{self.home}/output"
+        self.spool = f"{self.home}/spool"
+        self.keeper = f"{self.home}/keeper"
+
+    def make_private(self) -> None:
+        """Makes the directory if need be. It holds jobs' environments, so only its owner may enter."""
+        advice = "set JOBYARD_HOME to a directory of your own that is for jobyard alone"
+        try:
+            os.makedirs(self.home, 0o700, exist_ok=True)
+            status = os.stat(self.home)
+            if status.st_uid != os.geteuid():
+                raise UnavailableError(f"the yard {self.home} belongs to another user\n  {advice}")
+            if status.st_mode & 0o077:
+                others = set(os.listdir(self.home)) - {"config.toml", "lost+found"}
+                if others and not os.path.exists(self.start_lock):
+                    cause = "is open to other users and has other files in it, so jobyard will not close it"
+                    raise UnavailableError(f"the directory {self.home} {cause}\n  {advice}")
+                os.chmod(self.home, 0o700)
+        except OSError as error:
+            cause = "it is not a directory" if isinstance(error, FileExistsError) else str(error.strerror)
+            raise UnavailableError(f"cannot use {self.home} as the yard: {cause}\n  {advice}") from None
+
+    def reachable_socket(self, descriptor: int) -> str:
+        """A path to the socket that other programs can use, given an open descriptor of the directory."""
+        if len(os.fsencode(self.socket)) <= _SOCKET_PATH_BYTES:
+            return self.socket
+        return f"/proc/{os.getpid()}/fd/{descriptor}/{os.path.basename(self.socket)}"
+
+    def read_owner(self) -> dict[str, Any]:
+        """What the last manager recorded: its host, whether it was stopped, and whether jobs ran on."""
+        try:
+            with open(self.owner, "rb") as file:
+                record = json.load(file)
+        except (OSError, ValueError):
+            return {}
+        return record if isinstance(record, dict) else {}
+
+    def write_owner(self, **changes: object) -> None:
+        record = {**self.read_owner(), **changes, "format": _OWNER_FORMAT}
+        overwrite(self.owner, json.dumps(record).ljust(max(_OWNER_BYTES, _size_of(self.owner))).encode())
+
+    def other_host(self, boot: str) -> str | None:
+        """The host whose manager or jobs may be using the yard, if that is not this one."""
+        owner = self.read_owner()
+        # A laptop can change its name without restarting.
+        is_here = owner.get("host") == os.uname().nodename or (boot and owner.get("boot") == boot)
+        return None if is_here or not owner.get("in_use") else str(owner.get("host"))
+
+    def check_host(self, boot: str) -> None:
+        if host := self.other_host(boot):
+            raise UnavailableError(
+                f"the yard {self.home} is in use on the host {host}\n"
+                f"  log in to {host}, or set JOBYARD_HOME to a yard for this host;\n"
+                f"  if {host} is gone for good, run `jobyard daemon start --take-over`"
+            )
+
+
+def _size_of(path: str) -> int:
+    return os.path.getsize(path) if os.path.exists(path) else 0
+
+
+def overwrite(path: str, content: bytes) -> None:
+    """Writes a small file in place, which works on a full disk. The content must never get shorter."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
+    try:
+        os.write(descriptor, content)
+    finally:
+        os.close(descriptor)
