@@ -10,6 +10,7 @@ import re
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
+    from typing import Any
 
 _SPECIAL = frozenset(" \t\r\n'")
 
@@ -25,10 +26,20 @@ def _quote(word: str) -> str:
     return re.sub(r"[ \t\r\n']+", lambda run: "'" + run[0].replace("'", "''") + "'", word)
 
 
+def arguments_of(ad: Mapping[str, Any]) -> list[str]:
+    """From `Arguments`, or else from `Args`, which has no quoting."""
+    quoted = ad.get("Arguments")
+    return split_words(quoted) if quoted else _split_plain(ad.get("Args", ""))
+
+
+def _split_plain(text: str) -> list[str]:
+    return re.findall(r"[^ \t\r\n]+", text)
+
+
 def split_words(text: str) -> list[str]:
     """Raises ValueError when a quote is never closed."""
     if "'" not in text:
-        return re.findall(r"[^ \t\r\n]+", text)
+        return _split_plain(text)
     if text.count("'") % 2:
         raise ValueError("a single quote is never closed")
     words = re.findall(r"(?:[^ \t\r\n']+|'[^']*')+", text)

@@ -1,0 +1,1 @@
+"""HTCondor's log formats."""

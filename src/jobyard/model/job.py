@@ -1,0 +1,154 @@
+"""A job: its state, and the ad that users see."""
+
+from __future__ import annotations
+
+import enum
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from jobyard.classad import ClassAd
+
+from .ids import format_key, proc_of
+from .quoting import arguments_of
+
+
+class State(enum.IntEnum):
+    """The numbers are stored."""
+
+    IDLE = 0
+    RUNNING = 1
+    SUSPENDED = 2
+    HELD = 3
+    REMOVING = 4  # removed, but its processes are not yet gone
+    SUCCEEDED = 5
+    FAILED = 6
+    REMOVED = 7
+
+
+ACTIVE = frozenset({State.RUNNING, State.SUSPENDED})
+UNFINISHED = frozenset({State.IDLE, State.RUNNING, State.SUSPENDED, State.HELD, State.REMOVING})
+
+_JOB_STATUS = (1, 2, 7, 5, 3, 4, 4, 3)  # HTCondor's code for each state
+
+
+class HoldCode(enum.IntEnum):
+    """HTCondor's codes, and from 4000 our own."""
+
+    USER_REQUEST = 1
+    JOB_POLICY = 3
+    CANNOT_START = 6
+    CANNOT_OPEN_OUTPUT = 7
+    CANNOT_OPEN_INPUT = 8
+    BAD_DIRECTORY = 14
+    SUBMITTED_ON_HOLD = 15
+    CANNOT_WRITE_LOG = 22
+    OUT_OF_MEMORY = 34
+    JOB_DURATION = 46
+    EXECUTE_DURATION = 47
+    NO_RERUN = 4000
+    PREREQUISITE_FAILED = 4001
+
+
+class Gate(enum.IntEnum):
+    """How things stand with the jobs in a cluster's `AfterJobs`. The numbers are stored."""
+
+    OPEN = 0
+    WAITING = 1
+    FAILED = 2
+
+
+@dataclass(slots=True)
+class Cluster:
+    id: int
+    ad: dict[str, Any]
+    gate: Gate
+    capture_directory: str
+    """Where the yard keeps the output of jobs that name no file for it."""
+
+
+@dataclass(slots=True)
+class Job:
+    key: int
+    cluster: Cluster
+    state: State
+    attrs: dict[str, Any] = field(default_factory=dict)
+    """What differs from the cluster's ad. None hides the cluster's value."""
+    priority: int = 0
+    shape: str | None = None
+    """What it asks of the machine, while nothing but the machine keeps it waiting."""
+    due: float | None = None
+    """When its policy must next be looked at."""
+    attempt: int | None = None
+    """The attempt that is offered to the keeper or running. There is never more than one."""
+    attempt_started: bool = False
+    stop_reason: str | None = None
+    """Set when the attempt must end."""
+    finished: float | None = None
+    """When it passed from the queue into history."""
+    tallied: tuple[str, State] | None = None
+    """The batch and state under which the store counts it."""
+
+    @property
+    def id(self) -> str:
+        return format_key(self.key)
+
+    @property
+    def batch(self) -> str:
+        name = self.get("JobBatchName")
+        return name if isinstance(name, str) else ""
+
+    @property
+    def is_gated(self) -> bool:
+        return self.cluster.gate is not Gate.OPEN and not self.get("IgnoreAfterJobs")
+
+    def get(self, name: str, default: Any = None) -> Any:
+        """The stored value of an attribute, by its exact spelling."""
+        value = self.attrs[name] if name in self.attrs else self.cluster.ad.get(name)
+        return default if value is None else value
+
+    def add(self, name: str, amount: float) -> None:
+        self.attrs[name] = self.get(name, 0) + amount
+
+    def drop(self, *names: str) -> None:
+        for name in names:
+            if name in self.cluster.ad:
+                self.attrs[name] = None
+            else:
+                self.attrs.pop(name, None)
+
+    def output_path(self, attribute: str) -> str:
+        """Where `Out` or `Err` goes."""
+        named = self.get(attribute)
+        if named is None:
+            return f"{self.cluster.capture_directory}/{self.id}.{attribute.lower()}"
+        return os.path.join(self.get("Iwd"), named or os.devnull)
+
+    def arguments(self) -> list[str]:
+        return arguments_of({name: self.get(name, "") for name in ("Arguments", "Args")})
+
+    def command_line(self) -> list[str]:
+        return [self.get("Argv0") or os.path.basename(self.get("Cmd")), *self.arguments()]
+
+    def log_path(self) -> str | None:
+        name = self.get("UserLog")
+        return os.path.join(self.get("Iwd"), name) if name and name != os.devnull else None
+
+    def _derived(self) -> dict[str, Any]:
+        derived = {
+            "ClusterId": self.cluster.id,
+            "ProcId": proc_of(self.key),
+            "JobStatus": _JOB_STATUS[self.state],
+            "GlobalJobId": f"{self.get('SubmitHost')}#{self.id}#{self.get('QDate')}",
+        }
+        for stream in ("Out", "Err"):
+            if self.get(stream) is None:
+                derived[stream] = self.output_path(stream)
+        return derived
+
+    def classad(self) -> ClassAd:
+        return ClassAd(self._derived(), self.attrs, self.cluster.ad)
+
+    def ad(self) -> dict[str, Any]:
+        merged = {**self.cluster.ad, **self.attrs, **self._derived()}
+        return {name: value for name, value in merged.items() if value is not None}

@@ -1,0 +1,51 @@
+"""What the machine has, and what a job asks of it."""
+
+from __future__ import annotations
+
+import functools
+import json
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+WHOLE_GPU = 1000  # shares are counted in thousandths
+
+
+@dataclass(frozen=True)
+class Machine:
+    cpus: int
+    megabytes: int
+    gpus: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Each card's properties by its id, in order of preference."""
+    limits: dict[str, float] = field(default_factory=dict)
+    """The sizes of named concurrency limits."""
+    ad: dict[str, Any] = field(default_factory=dict)
+
+
+class Claim(NamedTuple):
+    """A part of something countable, such as a concurrency limit."""
+
+    name: str
+    amount: float
+    total: float
+
+
+class Shape(NamedTuple):
+    """A request. Jobs of one shape wait in one line, so scheduling looks at shapes and not at jobs."""
+
+    cpus: int
+    megabytes: int = 0
+    gpu_share: int = 0
+    cards: tuple[str, ...] = ()
+    """The GPUs that would suit."""
+    claims: tuple[Claim, ...] = ()
+
+    def encode(self) -> str:
+        return json.dumps(self if self.gpu_share or self.claims else self[:2], separators=(",", ":"))
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def decode_shape(text: str) -> Shape:
+    cpus, megabytes, *rest = json.loads(text)
+    if not rest:
+        return Shape(cpus, megabytes)
+    return Shape(cpus, megabytes, rest[0], tuple(rest[1]), tuple(Claim(*claim) for claim in rest[2]))

@@ -1,0 +1,227 @@
+"""Reads jobs and counts. Every query uses an index, so none slows down as history grows."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import apsw
+
+from jobyard.model.events import Event
+from jobyard.model.ids import JobId, cluster_of
+from jobyard.model.job import Cluster, Gate, Job, State
+
+from .database import DamagedStoreError
+
+JOB_COLUMNS = "key, state, attrs, priority, shape, due, attempt, attempt_started, stop_reason, finished"
+STATE_COLUMNS = ", ".join(state.name.lower() for state in State)
+ALL_KEYS = (0, 2**63 - 1)
+
+_STATES = list(State)
+_CLUSTERS_KEPT = 256
+
+
+class Tally(NamedTuple):
+    cluster: int
+    batch: str
+    counts: tuple[int, ...]
+    """Indexed by state."""
+
+
+class LogEntry(NamedTuple):
+    seq: int
+    path: str
+    umask: int
+    job: int
+    event: Event
+
+
+class Reader:
+    def __init__(self, connection: apsw.Connection, capture_directory: str) -> None:
+        self._db = connection
+        self._capture_directory = capture_directory
+        self._clusters: dict[int, Cluster] = {}
+
+    def _rows(self, sql: str, *values: Any) -> Iterator[tuple[Any, ...]]:
+        return iter(self._db.execute(sql, values))
+
+    def _value(self, sql: str, *values: Any) -> Any:
+        return self._db.execute(sql, values).get
+
+    def meta(self, name: str) -> Any:
+        return self._value("SELECT value FROM meta WHERE name = ?", name)
+
+    def cluster(self, cluster_id: int) -> Cluster | None:
+        if cluster_id not in self._clusters:
+            row = self._value("SELECT ad, gate FROM clusters WHERE id = ?", cluster_id)
+            if row is None:
+                return None
+            if len(self._clusters) >= _CLUSTERS_KEPT:
+                self._clusters.clear()
+            self._clusters[cluster_id] = Cluster(
+                cluster_id, json.loads(row[0]), Gate(row[1]), self._capture_directory
+            )
+        return self._clusters[cluster_id]
+
+    def _job(self, row: tuple[Any, ...]) -> Job:
+        key, state, attrs, priority, shape, due, attempt, started, stop_reason, finished = row
+        cluster = self.cluster(cluster_of(key))
+        if cluster is None:
+            raise DamagedStoreError(self._db.filename, f"cluster {cluster_of(key)} is missing")
+        own = {} if attrs == "{}" else json.loads(attrs)
+        stop_reason = stop_reason and json.loads(stop_reason)
+        job = Job(
+            key,
+            cluster,
+            _STATES[state],
+            own,
+            priority,
+            shape,
+            due,
+            attempt,
+            bool(started),
+            stop_reason,
+            finished,
+        )
+        job.tallied = (job.batch, job.state)
+        return job
+
+    def _jobs(self, clause: str, *values: Any) -> Iterator[Job]:
+        return map(self._job, self._rows(f"SELECT {JOB_COLUMNS} FROM jobs {clause}", *values))
+
+    def job(self, key: int) -> Job | None:
+        row = self._value(f"SELECT {JOB_COLUMNS} FROM jobs WHERE key = ?", key)
+        return None if row is None else self._job(row)
+
+    def jobs(self, first: int, last: int) -> Iterator[Job]:
+        return self._jobs("WHERE key BETWEEN ? AND ? ORDER BY key", first, last)
+
+    def queued_jobs(self, first: int, last: int) -> Iterator[Job]:
+        clause = "INDEXED BY jobs_in_queue WHERE finished IS NULL AND key BETWEEN ? AND ? ORDER BY key"
+        return self._jobs(clause, first, last)
+
+    def finished_jobs(self, first: int, last: int) -> Iterator[Job]:
+        return self._jobs(
+            "NOT INDEXED WHERE finished IS NOT NULL AND key BETWEEN ? AND ? ORDER BY key", first, last
+        )
+
+    def history(self, before: tuple[float, int]) -> Iterator[Job]:
+        """The last to finish comes first."""
+        # Two ranges, because one comparison of pairs would rescan all the jobs that were removed together.
+        index = "INDEXED BY jobs_in_history WHERE"
+        yield from self._jobs(f"{index} finished = ? AND key < ? ORDER BY key DESC", *before)
+        yield from self._jobs(f"{index} finished < ? ORDER BY finished DESC, key DESC", before[0])
+
+    def keys_in_states(self, states: Iterable[State], first: int, last: int, in_queue: bool) -> list[int]:
+        source = "INDEXED BY jobs_in_queue WHERE finished IS NULL AND" if in_queue else "WHERE"
+        wanted = ", ".join(str(int(state)) for state in states)
+        sql = f"SELECT key FROM jobs {source} key BETWEEN ? AND ? AND state IN ({wanted}) ORDER BY key"
+        return [key for (key,) in self._rows(sql, first, last)]
+
+    def first_in_state(self, state: State, first: int, last: int) -> Job:
+        return next(
+            self._jobs(
+                "WHERE key BETWEEN ? AND ? AND state = ? ORDER BY key LIMIT 1", first, last, int(state)
+            )
+        )
+
+    def any_stopping(self) -> bool:
+        return bool(
+            self._value("SELECT 1 FROM jobs WHERE attempt IS NOT NULL AND stop_reason IS NOT NULL LIMIT 1")
+        )
+
+    def attempts(self) -> dict[int, int]:
+        """The key of each attempt's job."""
+        return dict(self._rows("SELECT attempt, key FROM jobs WHERE attempt IS NOT NULL"))
+
+    def due_keys(self, now: float, limit: int) -> list[int]:
+        return [
+            key
+            for (key,) in self._rows("SELECT key FROM jobs WHERE due <= ? ORDER BY due LIMIT ?", now, limit)
+        ]
+
+    def next_due(self) -> float | None:
+        due: float | None = self._value("SELECT min(due) FROM jobs WHERE due IS NOT NULL")
+        return due
+
+    def lines(self) -> Iterator[str]:
+        """The shapes that have jobs waiting."""
+        shape = ""
+        while shape := self._value("SELECT min(shape) FROM jobs WHERE shape > ?", shape):
+            yield shape
+
+    def front_of_line(self, shape: str, count: int) -> list[tuple[int, int]]:
+        """The ranks of its first jobs."""
+        sql = "SELECT -priority, key FROM jobs WHERE shape = ? ORDER BY priority DESC, key LIMIT ?"
+        return list(self._rows(sql, shape, count))
+
+    def ahead_in_line(self, job: Job) -> int:
+        sql = """SELECT (SELECT count(*) FROM jobs WHERE shape = ?1 AND priority > ?2)
+                      + (SELECT count(*) FROM jobs INDEXED BY jobs_in_line
+                         WHERE shape = ?1 AND priority = ?2 AND key < ?3)"""
+        return int(self._value(sql, job.shape, job.priority, job.key))
+
+    def counts(self, job_id: JobId) -> list[int]:
+        """Indexed by state. All zero if there is no such job."""
+        counts = [0] * len(State)
+        if job_id.proc is None:
+            for row in self._rows(f"SELECT {STATE_COLUMNS} FROM tallies WHERE cluster = ?", job_id.cluster):
+                counts = [total + count for total, count in zip(counts, row, strict=True)]
+        elif (state := self._value("SELECT state FROM jobs WHERE key = ?", job_id.keys[0])) is not None:
+            counts[state] = 1
+        return counts
+
+    def _tallies(self, clause: str, *values: Any) -> Iterator[Tally]:
+        for cluster, batch, *counts in self._rows(
+            f"SELECT cluster, batch, {STATE_COLUMNS} FROM tallies {clause}", *values
+        ):
+            yield Tally(cluster, json.loads(batch), tuple(counts))
+
+    def unfinished_tallies(self) -> Iterator[Tally]:
+        return self._tallies(
+            "INDEXED BY tallies_unfinished WHERE idle + running + suspended + held + removing > 0"
+        )
+
+    def tallies(self, cluster_id: int) -> Iterator[Tally]:
+        return self._tallies("WHERE cluster = ?", cluster_id)
+
+    def clusters_with_failures(self) -> list[int]:
+        return [cluster for (cluster,) in self._rows("SELECT DISTINCT cluster FROM tallies WHERE failed > 0")]
+
+    def any_will_change(self, first: int, last: int) -> bool:
+        """Whether a job in the range is still being stopped, or has a policy that may yet act."""
+        sql = """SELECT 1 FROM jobs INDEXED BY jobs_in_queue WHERE finished IS NULL AND key BETWEEN ? AND ?
+                 AND state < ? AND (attempt IS NOT NULL OR due IS NOT NULL) LIMIT 1"""
+        return bool(self._value(sql, first, last, State.SUCCEEDED))
+
+    def any_in_line(self, first: int, last: int) -> bool:
+        sql = """SELECT 1 FROM jobs INDEXED BY jobs_in_queue
+                 WHERE finished IS NULL AND key BETWEEN ? AND ? AND shape IS NOT NULL LIMIT 1"""
+        return bool(self._value(sql, first, last))
+
+    def dependents(self, cluster_id: int) -> list[int]:
+        return [
+            cluster
+            for (cluster,) in self._rows("SELECT cluster FROM dependents WHERE prerequisite = ?", cluster_id)
+        ]
+
+    def log_backlog(self, after: int, limit: int) -> list[LogEntry]:
+        sql = """SELECT seq, path, job, type, time, attrs FROM log_backlog CROSS JOIN events USING (seq)
+                 WHERE seq > ? ORDER BY seq LIMIT ?"""
+        return [
+            LogEntry(seq, json.loads(path), self._umask(job), job, Event(kind, time, json.loads(attrs)))
+            for seq, path, job, kind, time, attrs in self._rows(sql, after, limit)
+        ]
+
+    def _umask(self, key: int) -> int:
+        cluster = self.cluster(cluster_of(key))
+        umask = cluster.ad.get("JobUmask") if cluster else None
+        return umask if type(umask) is int else 0o022
+
+    def last_in_log_backlog(self) -> int:
+        return int(self._value("SELECT max(seq) FROM log_backlog") or 0)
+
+    def reply_to(self, token: str) -> Any:
+        reply = self._value("SELECT reply FROM requests WHERE token = ?", token)
+        return reply and json.loads(reply)

@@ -1,0 +1,72 @@
+"""The store's tables, as numbered migrations. A released migration is never changed; a new one is appended.
+
+Text that came from users is stored as JSON, which is ASCII: SQLite cannot take bytes that are not UTF-8.
+"""
+
+APPLICATION_ID = 0x4A425952  # "JBYR"
+
+MIGRATIONS = [
+    """
+    CREATE TABLE meta (name TEXT PRIMARY KEY, value ANY NOT NULL) STRICT, WITHOUT ROWID;
+    INSERT INTO meta VALUES ('yard_id', lower(hex(randomblob(8)))), ('last_cluster', 0), ('last_attempt', 0);
+
+    CREATE TABLE clusters (id INTEGER PRIMARY KEY, gate INTEGER NOT NULL, ad TEXT NOT NULL) STRICT;
+
+    -- The key is the cluster id times 2^32, plus the proc id. The columns are those of model.job.Job.
+    CREATE TABLE jobs (
+        key INTEGER PRIMARY KEY,
+        state INTEGER NOT NULL,
+        priority INTEGER NOT NULL,
+        shape TEXT,
+        due REAL,
+        attempt INTEGER,
+        attempt_started INTEGER NOT NULL DEFAULT 0,
+        stop_reason TEXT,
+        finished REAL,
+        attrs TEXT NOT NULL
+    ) STRICT;
+    CREATE INDEX jobs_in_line ON jobs (shape, priority DESC) WHERE shape IS NOT NULL;
+    CREATE INDEX jobs_due ON jobs (due) WHERE due IS NOT NULL;
+    CREATE INDEX jobs_attempting ON jobs (attempt) WHERE attempt IS NOT NULL;
+    CREATE INDEX jobs_in_queue ON jobs (key) WHERE finished IS NULL;
+    CREATE INDEX jobs_in_history ON jobs (finished) WHERE finished IS NOT NULL;
+
+    -- Jobs counted by state, so that summing up and waiting never read the jobs themselves.
+    CREATE TABLE tallies (
+        cluster INTEGER NOT NULL,
+        batch TEXT NOT NULL,
+        idle INTEGER NOT NULL,
+        running INTEGER NOT NULL,
+        suspended INTEGER NOT NULL,
+        held INTEGER NOT NULL,
+        removing INTEGER NOT NULL,
+        succeeded INTEGER NOT NULL,
+        failed INTEGER NOT NULL,
+        removed INTEGER NOT NULL,
+        PRIMARY KEY (cluster, batch)
+    ) STRICT, WITHOUT ROWID;
+    CREATE INDEX tallies_unfinished ON tallies (cluster)
+        WHERE idle + running + suspended + held + removing > 0;
+
+    -- A row lasts until the gate of `cluster` has opened.
+    CREATE TABLE dependents (
+        prerequisite INTEGER NOT NULL,
+        cluster INTEGER NOT NULL,
+        PRIMARY KEY (prerequisite, cluster)
+    ) STRICT, WITHOUT ROWID;
+
+    CREATE TABLE events (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        time REAL NOT NULL,
+        job INTEGER NOT NULL,
+        type TEXT NOT NULL,
+        attrs TEXT NOT NULL
+    ) STRICT;
+
+    -- Events that have yet to be written to a job's `log` file.
+    CREATE TABLE log_backlog (seq INTEGER PRIMARY KEY, path TEXT NOT NULL) STRICT;
+
+    -- The replies to recent requests, so that one sent again after a broken connection is not done twice.
+    CREATE TABLE requests (token TEXT NOT NULL UNIQUE, time REAL NOT NULL, reply TEXT NOT NULL) STRICT;
+    """,
+]

@@ -1,0 +1,57 @@
+"""One round of changes, all made at one moment and committed together."""
+
+from __future__ import annotations
+
+from jobyard.model import lifecycle
+from jobyard.model.events import Event
+from jobyard.model.ids import format_key
+from jobyard.model.job import UNFINISHED, Gate, HoldCode, Job, State
+from jobyard.model.machine import Machine
+from jobyard.model.matching import Mismatch
+from jobyard.model.placement import Placer
+from jobyard.model.policy import Hold
+
+from .ledger import Ledger
+
+
+class Turn:
+    def __init__(self, ledger: Ledger, machine: Machine, now: float) -> None:
+        self.ledger = ledger
+        self.now = now
+        self.machine = machine
+        self.placer = Placer(machine, now)
+        self.changed_lines: set[str] = set()
+        self.attempts_to_steer: set[int] = set()
+        """Keys of jobs whose attempt may need an order."""
+        self.clusters_with_outcomes: set[int] = set()
+        """Clusters in which a job finished or was queued again."""
+
+    def use_machine(self, machine: Machine) -> None:
+        self.machine, self.placer = machine, Placer(machine, self.now)
+
+    def job(self, key: int) -> Job:
+        job = self.ledger.job(key)
+        if job is None:
+            raise LookupError(f"job {format_key(key)} has left the store")
+        return job
+
+    def change(self, job: Job, events: list[Event]) -> Mismatch | None:
+        """Saves a change that the keeper did not report, and so may have to be told of."""
+        if job.attempt is not None:
+            self.attempts_to_steer.add(job.key)
+        return self.record(job, events)
+
+    def record(self, job: Job, events: list[Event]) -> Mismatch | None:
+        """Returns what keeps the job from ever running here, if it is idle."""
+        if job.state is State.IDLE and job.cluster.gate is Gate.FAILED and job.is_gated:
+            reason = f"it was to run after {job.get('AfterJobs')}, which did not all succeed"
+            events = events + lifecycle.hold(job, Hold(reason, HoldCode.PREREQUISITE_FAILED), self.now)
+        if job.shape is not None:
+            self.changed_lines.add(job.shape)
+        mismatch = self.placer.place(job)
+        if job.shape is not None:
+            self.changed_lines.add(job.shape)
+        if job.state not in UNFINISHED or (job.tallied and job.tallied[1] not in UNFINISHED):
+            self.clusters_with_outcomes.add(job.cluster.id)
+        self.ledger.save(job, events)
+        return mismatch
