@@ -4,3 +4,58 @@ The names in `__all__` are the public Python API. Every submodule is private.
 """
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "ActionResult",
+    "Ad",
+    "Batch",
+    "Client",
+    "Counts",
+    "DaemonStatus",
+    "Explanation",
+    "Finding",
+    "InputError",
+    "JobyardError",
+    "JobyardWarning",
+    "Progress",
+    "Summary",
+    "UnavailableError",
+    "UnknownJobError",
+    "WaitTimeoutError",
+]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .client.client import Client
+    from .client.results import (
+        ActionResult,
+        Ad,
+        Batch,
+        Counts,
+        DaemonStatus,
+        Explanation,
+        Finding,
+        Progress,
+        Summary,
+    )
+    from .errors import (
+        InputError,
+        JobyardError,
+        JobyardWarning,
+        UnavailableError,
+        UnknownJobError,
+        WaitTimeoutError,
+    )
+else:
+    # Imported on first use: every command and the keeper pass through this file.
+    def __getattr__(name: str) -> object:
+        import importlib
+
+        if name not in __all__:
+            raise AttributeError(f"module 'jobyard' has no attribute {name!r}")
+        is_error = name.endswith(("Error", "Warning"))
+        module = ".errors" if is_error else ".client.client" if name == "Client" else ".client.results"
+        return getattr(importlib.import_module(module, __name__), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

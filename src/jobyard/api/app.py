@@ -1,0 +1,83 @@
+"""Serves the routes as an ASGI application."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from urllib.parse import parse_qsl
+
+from starlette import routing
+from starlette.applications import Starlette
+from starlette.datastructures import QueryParams
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from jobyard.errors import InputError, JobyardError, UnknownJobError
+from jobyard.manager.service import Manager
+
+from .openapi import document
+from .routes import ROUTES, Call, Route
+
+_LARGEST_BODY = 512 << 20
+_PARSED_IN_PLACE = 1 << 16
+_LONGEST_TOKEN = 200
+
+
+def _json(value: object, status: int = 200) -> Response:
+    # Escaped to ASCII, since arguments and environments may hold bytes that are not UTF-8.
+    return Response(json.dumps(value), status, media_type="application/json")
+
+
+def _failure(request: Request, error: Exception) -> Response:
+    if isinstance(error, JobyardError):
+        status = 400 if isinstance(error, InputError) else 404 if isinstance(error, UnknownJobError) else 503
+        return _json({"error": error.kind, "message": str(error)}, status)
+    if isinstance(error, HTTPException):
+        message = f"{error.detail}: {request.method} {request.url.path}\n  /v1/openapi.json lists the routes"
+        return _json({"error": InputError.kind, "message": message}, error.status_code)
+    message = f"the manager met an internal error: {error!r}\n  manager.log in the yard has the details"
+    return _json({"error": "internal", "message": message}, 500)
+
+
+async def _body(request: Request) -> bytes:
+    chunks, size = [], 0
+    async for chunk in request.stream():
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > _LARGEST_BODY:
+            raise InputError(
+                f"a request may be at most {_LARGEST_BODY >> 20} MB\n  submit the jobs in several parts"
+            )
+    return b"".join(chunks)
+
+
+def _endpoint(manager: Manager, route: Route) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        if route.method == "GET":
+            query = request.scope["query_string"].decode("utf-8", "surrogateescape")
+            values = route.fields.from_query(QueryParams(parse_qsl(query, errors="surrogateescape")))
+        elif len(body := await _body(request)) > _PARSED_IN_PLACE:
+            values = await asyncio.to_thread(route.fields.from_body, body)
+        else:
+            values = route.fields.from_body(body)
+        token = request.headers.get("Idempotency-Key")
+        if token and len(token) > _LONGEST_TOKEN:
+            raise InputError(f"an Idempotency-Key may have at most {_LONGEST_TOKEN} characters")
+        await manager.follow_config()
+        result = await route.handler(
+            Call(manager, {**values, **request.path_params}, token and f"{route.path} {token}")
+        )
+        return result if isinstance(result, Response) else _json(result)
+
+    return endpoint
+
+
+def make_app(manager: Manager) -> Starlette:
+    routes = [
+        routing.Route(route.path, _endpoint(manager, route), methods=[route.method]) for route in ROUTES
+    ]
+    routes.append(routing.Route("/v1/openapi.json", lambda request: _json(document())))
+    handled = (JobyardError, HTTPException, ClientDisconnect, Exception)
+    return Starlette(routes=routes, exception_handlers=dict.fromkeys(handled, _failure))

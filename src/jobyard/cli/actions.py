@@ -1,0 +1,98 @@
+"""`jobyard hold`, `release`, `rm`, `vacate`, `suspend`, `continue` and `retry`."""
+
+from __future__ import annotations
+
+import argparse
+
+from jobyard.units import plural
+
+from .parsing import Command, Parser, add_targets, client
+from .terminal import complain, print_json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from jobyard.client.results import ActionResult
+
+# What has been done to a job, and which jobs it can be done to.
+_WORDS = {
+    "hold": ("held", "unfinished"),
+    "release": ("released", "held"),
+    "rm": ("removed", "unfinished"),
+    "vacate": ("vacated", "running"),
+    "suspend": ("suspended", "running"),
+    "continue": ("continued", "suspended"),
+    "retry": ("queued again", "failed or removed"),
+    "edit": ("edited", "unfinished"),
+}
+_TAKE_A_REASON = ("hold", "release", "rm", "vacate")
+
+
+def report(verb: str, result: ActionResult, as_json: bool) -> int:
+    done, applies_to = _WORDS[verb]
+    if as_json:
+        print_json(result)
+    elif result["changed"] or not result["unaffected"]:
+        print(f"{plural(result['changed'], 'job')} {done}")
+    for entry in result["unaffected"]:
+        hint = "; use `jobyard release`" if verb == "retry" and "held" in entry["states"] else ""
+        complain(f"{entry['id']} ({', '.join(entry['states'])}): only {applies_to} jobs can be {done}{hint}")
+    return 1 if result["unaffected"] else 0
+
+
+def _act(arguments: argparse.Namespace) -> int:
+    action = getattr(client(), "resume" if arguments.verb == "continue" else arguments.verb)
+    reason = {"reason": arguments.reason} if arguments.verb in _TAKE_A_REASON else {}
+    result = action(*arguments.ids, where=arguments.where, all=arguments.all, **reason)
+    return report(arguments.verb, result, arguments.json)
+
+
+def _command(verb: str, description: str, *examples: str) -> Command:
+    def add_arguments(parser: Parser) -> None:
+        parser.add_argument(
+            "ids", nargs="*", default=[], metavar="ID", help="a cluster such as 7, or a job such as 7.0"
+        )
+        add_targets(parser)
+        if verb in _TAKE_A_REASON:
+            parser.add_argument("--reason", metavar="TEXT", help="recorded in the job and its log")
+
+    return Command(
+        "ID... | --where EXPR | --all",
+        description,
+        [f"jobyard {verb} {e}" for e in examples],
+        add_arguments,
+        _act,
+    )
+
+
+COMMANDS = {
+    "hold": _command(
+        "hold",
+        "Keeps jobs from running until they are released. A running job is stopped, and\n"
+        "will start from the beginning.",
+        "7",
+        "--all --reason 'the GPUs are needed for a demo'",
+    ),
+    "release": _command("release", "Lets held jobs run.", "7", "--where 'HoldReasonCode == 34'"),
+    "rm": _command(
+        "rm",
+        "Removes jobs. All their processes get SIGTERM, and SIGKILL five seconds later.\n"
+        "Their output and history stay.",
+        "7.3",
+        "--where 'JobBatchName == \"sweep\"'",
+    ),
+    "vacate": _command("vacate", "Stops running jobs and queues them again.", "7.0"),
+    "suspend": _command(
+        "suspend",
+        "Pauses running jobs. They keep their CPUs, memory and GPUs, and their time limit\nstands still.",
+        "7",
+        "--all",
+    ),
+    "continue": _command("continue", "Lets suspended jobs go on.", "7", "--all"),
+    "retry": _command(
+        "retry",
+        "Queues failed or removed jobs again, under the same ids. Jobs that succeeded are\n"
+        "left alone, and --all takes only those that failed.",
+        "7",
+        "--where 'ExitCode == 75'",
+    ),
+}

@@ -1,0 +1,93 @@
+"""`jobyard edit`."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+from typing import Any
+
+from jobyard.classad import ClassAdSyntaxError, parse, to_json
+from jobyard.client.command import as_text
+from jobyard.errors import InputError
+from jobyard.model.attributes import holds_text, spelling_of
+from jobyard.units import parse_duration, parse_megabytes, parse_size
+
+from .actions import report
+from .parsing import Command, Parser, add_targets, client
+
+# The words of `run` and of submit files. Taken literally they would set attributes that nothing reads.
+_ALIASES = {
+    "cpus": "RequestCpus",
+    "request_cpus": "RequestCpus",
+    "memory": "RequestMemory",
+    "request_memory": "RequestMemory",
+    "gpus": "RequestGPUs",
+    "request_gpus": "RequestGPUs",
+    "request_disk": "RequestDisk",
+    "time": "AllowedExecuteDuration",
+    "allowed_execute_duration": "AllowedExecuteDuration",
+    "priority": "JobPrio",
+    "retries": "JobMaxRetries",
+    "max_retries": "JobMaxRetries",
+    "name": "JobBatchName",
+    "batch_name": "JobBatchName",
+    "output": "Out",
+    "error": "Err",
+    "log": "UserLog",
+}
+_WITH_UNITS = {
+    "RequestMemory": parse_megabytes,
+    "RequestDisk": lambda text: -(-parse_size(text, 1024) // 1024),
+    "AllowedExecuteDuration": parse_duration,
+    "AllowedJobDuration": parse_duration,
+    "JobMaxVacateTime": parse_duration,
+}
+
+
+def _add_arguments(parser: Parser) -> None:
+    parser.add_argument("words", nargs="+", metavar="ID, NAME=VALUE", help="the jobs, and then what to set")
+    add_targets(parser)
+
+
+def _value(name: str, text: str) -> Any:
+    if name in _WITH_UNITS:
+        with contextlib.suppress(ValueError):
+            return _WITH_UNITS[name](text)
+    if holds_text(name) and text != "undefined" and not (text.startswith('"') and text.endswith('"')):
+        return text
+    try:
+        return to_json(parse(text))
+    except ClassAdSyntaxError as error:
+        raise InputError(
+            f"{name}: {error}\n  text needs double quotes, as in {name}='\"some text\"'"
+        ) from None
+
+
+def _edit(arguments: argparse.Namespace) -> int:
+    ids = [word for word in arguments.words if "=" not in word]
+    values = {}
+    for word in arguments.words:
+        typed, equals, text = as_text(word).partition("=")
+        if equals:
+            typed = typed.strip().removeprefix("+").removeprefix("MY.")
+            name = _ALIASES.get(typed) or spelling_of(typed)
+            values[name] = _value(name, text.strip())
+    result = client().edit(*ids, values=values, where=arguments.where, all=arguments.all)
+    return report("edit", result, arguments.json)
+
+
+COMMANDS = {
+    "edit": Command(
+        "(ID... | --where EXPR | --all) NAME=VALUE...",
+        "Changes attributes of unfinished jobs. A value is a ClassAd expression, and\n"
+        "`undefined` removes the attribute. cpus, memory, gpus, time, priority, retries\n"
+        "and name stand for the attributes that those options of `jobyard run` set.",
+        [
+            "jobyard edit 7.0 RequestMemory=8GB && jobyard release 7.0",
+            "jobyard edit 7 priority=10 time=48h",
+            "jobyard edit --where 'JobStatus == 1' Project='\"atlas\"'",
+        ],
+        _add_arguments,
+        _edit,
+    )
+}

@@ -1,0 +1,126 @@
+"""`jobyard q` and `jobyard history`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from jobyard.errors import InputError
+
+from . import rows
+from .parsing import Command, Parser, add_source, client, whole_number
+from .terminal import note, print_json_array, table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from jobyard.client.results import Ad
+
+_HISTORY_ROWS = 50
+_BATCH_ROWS = 200
+
+
+def _add_arguments(parser: Parser) -> None:
+    add = parser.add_argument
+    add("ids", nargs="*", default=[], metavar="ID", help="a cluster such as 7, or a job such as 7.0")
+    add("--where", metavar="EXPR", help="only jobs for which this ClassAd expression is true")
+    add("--attrs", action="append", default=[], metavar="A,B", help="show these attributes")
+    add("--limit", type=whole_number, metavar="N", help="at most N jobs")
+    add("--json", action="store_true", help="print an array of ads")
+    add_source(parser)
+
+
+def _add_queue_arguments(parser: Parser) -> None:
+    _add_arguments(parser)
+    parser.add_argument("--watch", action="store_true", help="show progress until no job can go further")
+
+
+def _queue(arguments: argparse.Namespace) -> int:
+    lists_jobs = (
+        arguments.where is not None or arguments.attrs or arguments.limit is not None or arguments.json
+    )
+    if arguments.watch:
+        from .progress import watch
+
+        if lists_jobs:
+            raise InputError(
+                "--watch sums up by batch, so it takes ids but not --where, --attrs, --limit or --json"
+            )
+        return watch(client(), arguments.ids)
+    if lists_jobs or arguments.ids:
+        return _list(arguments, finished=False)
+    summary = client().summary(limit=_BATCH_ROWS)
+    print("\n".join(rows.summary_table(summary)))
+    if summary["counts"]["held"] and sys.stderr.isatty():
+        note("`jobyard why ID` says why a job is held")
+    return 0
+
+
+def _list(arguments: argparse.Namespace, finished: bool = True) -> int:
+    names = [name.strip() for listed in arguments.attrs for name in listed.split(",") if name.strip()]
+    is_capped = finished and not (
+        arguments.json or arguments.ids or arguments.where or arguments.limit is not None
+    )
+    found = client().jobs(
+        *arguments.ids,
+        scope="history" if finished else "queue",
+        where=arguments.where,
+        attrs=names if names or arguments.json else rows.ROW_ATTRIBUTES,
+        limit=_HISTORY_ROWS + 1 if is_capped else arguments.limit,
+    )
+    if arguments.json:
+        print_json_array(found)
+        return 0
+    ads = list(found)
+    shown = ads[:_HISTORY_ROWS] if is_capped else ads
+    if shown:
+        print("\n".join(_attribute_table(shown, names) if names else rows.job_table(shown, finished)))
+    else:
+        kind, other = ("finished", "q") if finished else ("unfinished", "history")
+        note(
+            f"No {kind} jobs"
+            + (f" match; `jobyard {other}` has the rest." if arguments.ids or arguments.where else ".")
+        )
+    if len(shown) < len(ads):
+        note(f"These are the last {len(shown)} to finish; --limit N lists more.")
+    return 0
+
+
+def _attribute_table(ads: list[Ad], names: list[str]) -> list[str]:
+    from .one_job import as_expression
+
+    def cells(ad: Ad) -> list[str]:
+        values = {name.lower(): value for name, value in ad.items()}
+        return [
+            v if isinstance(v, str) else as_expression(v)
+            for v in (values.get(name.lower()) for name in names)
+        ]
+
+    return table(names, map(cells, ads))
+
+
+COMMANDS = {
+    "q": Command(
+        "[OPTIONS] [ID...]",
+        "Sums up unfinished jobs by batch. Given ids or an option that picks jobs, it lists\n"
+        "each job instead.",
+        [
+            "jobyard q",
+            "jobyard q --watch",
+            "jobyard q 7",
+            "jobyard q --where 'JobStatus == 5' --attrs ClusterId,ProcId,HoldReason",
+        ],
+        _add_queue_arguments,
+        _queue,
+    ),
+    "history": Command(
+        "[OPTIONS] [ID...]",
+        "Lists finished jobs: the last to finish first, or those of the ids in order.",
+        [
+            "jobyard history",
+            "jobyard history 7 --where 'ExitCode != 0'",
+            "jobyard history --json --attrs GlobalJobId,RemoteWallClockTime,MemoryUsage",
+        ],
+        _add_arguments,
+        _list,
+    ),
+}

@@ -1,0 +1,146 @@
+"""Finds the command that was asked for, and imports only that."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from jobyard import __version__
+from jobyard.errors import InputError, JobyardError
+
+from .terminal import complain
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .parsing import Command
+
+# Each command's module and summary, under the headings of the help.
+GROUPS = {
+    "Queue work": {
+        "run": ("run", "queue a command"),
+        "submit": ("submit", "queue an HTCondor submit file"),
+    },
+    "See what happens": {
+        "q": ("listing", "list unfinished jobs"),
+        "history": ("listing", "list finished jobs"),
+        "show": ("one_job", "show all the attributes of a job"),
+        "why": ("one_job", "say why a job waits, is held or failed"),
+        "logs": ("one_job", "show a job's output"),
+        "wait": ("wait", "wait for jobs to finish"),
+    },
+    "Change jobs": {
+        "hold": ("actions", "keep jobs from running"),
+        "release": ("actions", "let held jobs run"),
+        "rm": ("actions", "remove jobs and end their processes"),
+        "vacate": ("actions", "stop running jobs and queue them again"),
+        "suspend": ("actions", "pause running jobs"),
+        "continue": ("actions", "let suspended jobs go on"),
+        "retry": ("actions", "queue failed jobs again"),
+        "edit": ("edit", "change attributes of unfinished jobs"),
+    },
+    "The yard and tools": {
+        "daemon": ("daemon", "start, stop or ask after the manager"),
+        "doctor": ("doctor", "check the yard and the host"),
+        "eval": ("evaluate", "evaluate ClassAd expressions"),
+        "completion": ("completion", "print a script for tab completion"),
+    },
+}
+COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
+
+_ELSEWHERE = {
+    "ls": "q",
+    "status": "q",
+    "queue": "q",
+    "ps": "q",
+    "kill": "rm",
+    "cancel": "rm",
+    "remove": "rm",
+    "resume": "continue",
+}
+
+
+def load(name: str) -> Command:
+    module = __import__(f"jobyard.cli.{COMMANDS[name][0]}", fromlist=["COMMANDS"])
+    command: Command = module.COMMANDS[name]
+    return command
+
+
+def _overview() -> str:
+    lines = [
+        "usage: jobyard COMMAND [OPTIONS]",
+        "",
+        "A durable job queue that needs no root and no configuration.",
+    ]
+    for heading, group in GROUPS.items():
+        lines += ["", f"{heading}:", *(f"  {name:<12}{summary}" for name, (_, summary) in group.items())]
+    lines += [
+        "",
+        "Examples:",
+        "  jobyard run --wait -- python train.py",
+        "  jobyard submit sweep.sub && jobyard q --watch",
+        "",
+        "`jobyard COMMAND --help` has each command's options and examples.",
+        "JOBYARD_HOME names the yard's directory (default: ~/.local/state/jobyard).",
+    ]
+    return "\n".join(lines)
+
+
+def _unknown(name: str) -> InputError:
+    import difflib
+
+    close = [_ELSEWHERE[name]] if name in _ELSEWHERE else difflib.get_close_matches(name.lower(), COMMANDS, 1)
+    hint = f"did you mean `jobyard {close[0]}`?" if close else "`jobyard --help` lists the commands"
+    return InputError(f"{name!r} is not a command\n  {hint}")
+
+
+def _dispatch(words: list[str]) -> int:
+    if words[:1] == ["help"] and words[1:]:
+        words = [words[1], "--help"]
+    if not words or words[0] in ("help", "--help", "-h"):
+        print(_overview(), file=sys.stdout if words else sys.stderr)
+        return 0 if words else InputError.exit_code
+    if words[0] in ("--version", "-V"):
+        print(f"jobyard {__version__}")
+        return 0
+    if words[0] not in COMMANDS:
+        raise _unknown(words[0])
+    return load(words[0]).invoke(words[0], words[1:])
+
+
+def main() -> int:
+    _undo_locale_coercion()
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        code = _dispatch(sys.argv[1:])
+        if sys.stdout:
+            sys.stdout.flush()
+    except JobyardError as error:
+        complain(str(error))
+        return error.exit_code
+    except KeyboardInterrupt:
+        return 130
+    except OSError as error:
+        # Python would otherwise try the unwritten output again on its way out, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        if isinstance(error, BrokenPipeError):
+            return 141
+        complain(f"{error.filename or 'cannot write the result'}: {error.strerror}")
+        return 3
+    return code
+
+
+def _undo_locale_coercion() -> None:
+    """Under the C locale Python sets LC_CTYPE for itself. Jobs are to get the environment as it was."""
+    if "LC_CTYPE" not in os.environ:
+        return
+    try:
+        with open("/proc/self/environ", "rb") as file:
+            original = [entry for entry in file.read().split(b"\0") if entry.startswith(b"LC_CTYPE=")]
+    except OSError:
+        return
+    if original:
+        os.environb[b"LC_CTYPE"] = original[0].partition(b"=")[2]
+    else:
+        del os.environ["LC_CTYPE"]

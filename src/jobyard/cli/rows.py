@@ -1,0 +1,124 @@
+"""Jobs and batches as rows of a table."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from jobyard.units import format_duration, plural
+
+from .terminal import table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+    from jobyard.client.results import Ad, Batch, Counts, Summary
+
+ROW_ATTRIBUTES = """
+    ClusterId ProcId JobStatus JobBatchName Cmd Argv0 Args Arguments QDate EnteredCurrentStatus
+    RemoteWallClockTime JobCurrentStartDate ExitCode ExitBySignal ExitSignal AssignedGPUs MemoryUsage
+    """.split()  # noqa: SIM905
+
+_STATUS_WORDS = {1: "idle", 2: "running", 3: "removed", 5: "held", 7: "suspended"}
+_NEEDS_NO_QUOTES = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789@%+=:,./_-")
+_LONGEST_CELL = 200
+
+
+def shell_words(words: Iterable[str]) -> str:
+    return " ".join(
+        w if w and _NEEDS_NO_QUOTES.issuperset(w) else "'" + w.replace("'", "'\\''") + "'" for w in words
+    )
+
+
+def _short(text: str, most: int = _LONGEST_CELL) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def _moment(seconds: float) -> str:
+    return time.strftime("%m-%d %H:%M", time.localtime(seconds))
+
+
+def _state(ad: Ad) -> str:
+    if ad["JobStatus"] in _STATUS_WORDS:
+        return _STATUS_WORDS[ad["JobStatus"]]
+    return f"signal {ad['ExitSignal']}" if ad["ExitBySignal"] else f"exit {ad['ExitCode']}"
+
+
+def _run_time(ad: Ad) -> str:
+    current = time.time() - ad["JobCurrentStartDate"] if ad["JobStatus"] in (2, 7) else 0
+    return format_duration(ad["RemoteWallClockTime"] + current) if "JobCurrentStartDate" in ad else "-"
+
+
+def job_table(ads: list[Ad], finished: bool) -> list[str]:
+    from jobyard.model.quoting import arguments_of
+
+    cells: dict[str, Callable[[Ad], str]] = {
+        "ID": lambda ad: f"{ad['ClusterId']}.{ad['ProcId']}",
+        "STATE": _state,
+        "FINISHED" if finished else "SUBMITTED": lambda ad: _moment(
+            ad["EnteredCurrentStatus" if finished else "QDate"]
+        ),
+        "RUN TIME": _run_time,
+        "MEMORY": lambda ad: f"{ad['MemoryUsage']} MB" if "MemoryUsage" in ad else "-",
+        "GPUS": lambda ad: ad.get("AssignedGPUs", "-") if finished or ad["JobStatus"] in (2, 7) else "-",
+        "NAME": lambda ad: _short(ad.get("JobBatchName", "-"), 30),
+        "COMMAND": lambda ad: _short(
+            shell_words([ad.get("Argv0") or os.path.basename(ad["Cmd"]), *arguments_of(ad)])
+        ),
+    }
+    for heading, attribute in (("MEMORY", "MemoryUsage"), ("GPUS", "AssignedGPUs"), ("NAME", "JobBatchName")):
+        if not any(attribute in ad for ad in ads):
+            del cells[heading]
+    return table(
+        list(cells), ([cell(ad) for cell in cells.values()] for ad in ads), right=("RUN TIME", "MEMORY")
+    )
+
+
+def total_of(counts: Counts) -> int:
+    return sum(as_dict(counts).values())
+
+
+def finished_of(counts: Counts) -> int:
+    return counts["succeeded"] + counts["failed"] + counts["removed"]
+
+
+def as_dict(counts: Counts) -> dict[str, int]:
+    return {state: count for state, count in counts.items() if isinstance(count, int)}
+
+
+def describe_counts(counts: Counts) -> str:
+    parts = ", ".join(f"{count:,} {state}" for state, count in as_dict(counts).items() if count)
+    return f"{plural(total_of(counts), 'job')}: {parts}"
+
+
+def _clusters(batch: Batch) -> str:
+    clusters = batch["clusters"]
+    return ",".join(map(str, clusters)) if len(clusters) <= 3 else f"{clusters[0]}..{clusters[-1]}"
+
+
+def summary_table(summary: Summary) -> list[str]:
+    if not summary["batch_count"]:
+        return ["No unfinished jobs."]
+    totals = as_dict(summary["counts"])
+    states = [
+        state for state, count in totals.items() if count or state in ("idle", "running", "held", "succeeded")
+    ]
+    numeric = [*(state.upper() for state in states), "TOTAL"]
+    rows = (
+        [
+            _clusters(batch),
+            _moment(batch["submitted"]),
+            *(
+                f"{as_dict(batch['counts'])[state]:,}" if as_dict(batch["counts"])[state] else "-"
+                for state in states
+            ),
+            f"{total_of(batch['counts']):,}",
+            _short(batch["name"] or shell_words(batch["command"])),
+        ]
+        for batch in summary["batches"]
+    )
+    lines = table(["ID", "SUBMITTED", *numeric, "BATCH"], rows, right=numeric)
+    if unlisted := summary["batch_count"] - len(summary["batches"]):
+        lines.append(f"... and {unlisted:,} more; --limit N lists N jobs")
+    return [*lines, "", describe_counts(summary["counts"])]

@@ -1,0 +1,330 @@
+"""`jobyard.Client`: what the commands do, from Python."""
+
+from __future__ import annotations
+
+import os
+import time as clock
+
+from jobyard.errors import InputError, JobyardWarning, WaitTimeoutError
+from jobyard.yard import Yard
+
+from .transport import Transport, escape, with_query
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator, Mapping, Sequence
+    from typing import Any, Literal
+
+    from .command import Text
+    from .results import ActionResult, Ad, DaemonStatus, Explanation, Finding, Progress, Summary
+
+    Id = int | str
+
+_PAGE = 10_000
+_MOST_JOBS = 1_000_000
+_PROGRESS_SECONDS = 0.25
+
+
+def _texts(ids: Sequence[Id]) -> list[str]:
+    for job_id in ids:
+        if isinstance(job_id, float):
+            raise InputError(
+                f"give a job id as a string, such as '7.10': as a number, {job_id} may have lost a zero"
+            )
+        if not isinstance(job_id, (int, str)) or not str(job_id) or "," in str(job_id):
+            raise InputError(f"{job_id!r:.80} is not a job id\n  give each id by itself, such as 7 or 7.0")
+    return [str(job_id) for job_id in ids]
+
+
+def _issue_warning(message: str) -> None:
+    import warnings
+
+    warnings.warn(message, JobyardWarning, stacklevel=4)
+
+
+class Client:
+    """Talks to one yard, and starts its manager when that is needed. Threads may share one.
+
+    `home` is the yard's directory, by default the one that the commands use. Warnings go to `on_warning`, by
+    default as a `JobyardWarning`. A job id is a cluster number, or a string such as "7.0".
+    """
+
+    def __init__(
+        self, home: str | os.PathLike[str] | None = None, *, on_warning: Callable[[str], None] | None = None
+    ) -> None:
+        self._yard = Yard(home)
+        self._warn = on_warning or _issue_warning
+        self._transport = Transport(self._yard, self._warn)
+
+    # Queueing
+
+    def run(
+        self,
+        command: Sequence[Text],
+        *,
+        count: int = 1,
+        cpus: int = 1,
+        memory: int | str | None = None,
+        gpus: float = 0,
+        time: float | str | None = None,
+        name: str | None = None,
+        priority: int = 0,
+        retries: int = 0,
+        after: Id | Sequence[Id] = (),
+        hold: bool = False,
+        rerun: bool = True,
+        output: Text | None = None,
+        error: Text | None = None,
+        log: Text | None = None,
+        engine: str | None = None,
+        cwd: Text | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> int:
+        """Queues a command, with no shell between, and returns its cluster id once that is on disk.
+
+        As a number, `memory` is in megabytes and `time` in seconds. The names of `output`, `error` and `log`
+        may contain $(Cluster) and $(Process). `cwd` and `env` default to this process's.
+        """
+        from . import command as describe
+
+        if type(count) is not int or not 1 <= count <= _MOST_JOBS:
+            raise InputError(f"count must be from 1 to {_MOST_JOBS:,}, not {count}")
+        prerequisites = _texts([after] if isinstance(after, (int, str)) else after)
+        directory = describe.working_directory(cwd)
+
+        def complain(problem: str) -> None:
+            if not prerequisites:
+                raise InputError(problem)
+            self._warn(problem)
+
+        ad = describe.resource_attributes(cpus, memory, gpus, time, priority, retries)
+        ad |= describe.command_ad(command, directory, os.environ if env is None else env, complain)
+        for attribute, path in zip(describe.FILE_ATTRIBUTES, (output, error, log), strict=True):
+            if path is not None:
+                ad[attribute] = describe.as_text(os.path.join(directory, os.fsdecode(path)))
+        ad |= {"JobBatchName": describe.as_text(name)} if name else {}
+        ad |= {"JobStatus": 5} if hold else {}
+        ad |= {} if rerun else {"Rerunnable": False}
+        warnings = describe.file_warnings(ad, count)
+        cluster: dict[str, Any] = {"count": count, "ad": ad, "varying": {}}
+        templates = {n: t for n in describe.FILE_ATTRIBUTES if (t := describe.file_template(ad.get(n, "")))}
+        if any("{cluster}" in template for template in templates.values()):
+            cluster["id"] = self._reserve_cluster(engine)
+        for attribute, template in templates.items():
+            del ad[attribute]
+            cluster["varying"][attribute] = [
+                template.format(cluster=cluster.get("id"), proc=p) for p in range(count)
+            ]
+        return self._send([cluster], prerequisites, engine, warnings)[0]
+
+    def submit(
+        self, file: Text, assignments: Mapping[str, object] | Sequence[str] = (), *, engine: str | None = None
+    ) -> list[int]:
+        """Queues an HTCondor submit file, all of it or nothing, and returns its cluster ids."""
+        from .submitting import read_file
+
+        submission = read_file(self._yard, file, assignments, lambda: self._reserve_cluster(engine))
+        clusters = [vars(cluster) for cluster in submission.clusters]
+        if not clusters:
+            self._warn_of(submission.warnings)
+            return []
+        return self._send(clusters, [], engine, submission.warnings)
+
+    def dry_run(self, file: Text, assignments: Mapping[str, object] | Sequence[str] = ()) -> Iterator[Ad]:
+        """The ads that `submit` would queue, as cluster 1 onwards. It needs no manager."""
+        import itertools
+
+        from .submitting import read_file
+
+        submission = read_file(self._yard, file, assignments, itertools.count(1).__next__)
+        self._warn_of(submission.warnings)
+        return submission.ads()
+
+    def _reserve_cluster(self, engine: str | None) -> int:
+        return int(self._transport.post("/clusters", {"engine": engine})["id"])
+
+    def _send(
+        self, clusters: list[dict[str, Any]], after: list[str], engine: str | None, warnings: list[str]
+    ) -> list[int]:
+        reply = self._transport.post("/submissions", {"clusters": clusters, "after": after, "engine": engine})
+        self._warn_of(warnings + reply["warnings"])
+        return [cluster["id"] for cluster in reply["clusters"]]
+
+    def _warn_of(self, warnings: list[str]) -> None:
+        for warning in warnings:
+            self._warn(warning)
+
+    # Looking
+
+    def jobs(
+        self,
+        *ids: Id,
+        scope: Literal["queue", "history", "all"] = "all",
+        where: str | None = None,
+        attrs: Sequence[str] = (),
+        limit: int | None = None,
+    ) -> Iterator[Ad]:
+        """Ads, fetched a page at a time, in order of id. The whole history has the latest first."""
+        if where is not None and not where.strip():
+            raise InputError("the constraint is empty")
+        query = {"ids": _texts(ids), "scope": scope, "where": where, "attrs": attrs, "page": None}
+        while limit is None or limit > 0:
+            page_size = _PAGE if limit is None else min(_PAGE, limit)
+            ads, headers = self._transport.request("GET", with_query("/jobs", {**query, "limit": page_size}))
+            yield from ads
+            limit = None if limit is None else limit - len(ads)
+            if "next-page" not in headers:
+                return
+            query["page"] = headers["next-page"]
+
+    def q(
+        self, *ids: Id, where: str | None = None, attrs: Sequence[str] = (), limit: int | None = None
+    ) -> list[Ad]:
+        """Unfinished jobs."""
+        return list(self.jobs(*ids, scope="queue", where=where, attrs=attrs, limit=limit))
+
+    def history(
+        self, *ids: Id, where: str | None = None, attrs: Sequence[str] = (), limit: int | None = None
+    ) -> list[Ad]:
+        """Finished jobs."""
+        return list(self.jobs(*ids, scope="history", where=where, attrs=attrs, limit=limit))
+
+    def summary(self, *ids: Id, limit: int = 1000) -> Summary:
+        """Counts by batch and state: of these jobs' clusters, or of all that have unfinished jobs."""
+        result: Summary = self._transport.get(with_query("/summary", {"ids": _texts(ids), "limit": limit}))
+        return result
+
+    def show(self, job_id: Id) -> Ad:
+        """One job's whole ad, live or finished. A cluster id gives its first job."""
+        ad: Ad = self._transport.get(_job_path(job_id))
+        return ad
+
+    def why(self, job_id: Id) -> list[Explanation]:
+        """One explanation for each state that the id's jobs are in, failures first."""
+        explanations: list[Explanation] = self._transport.get(_job_path(job_id) + "/why")
+        return explanations
+
+    def logs(self, job_id: Id, *, stderr: bool = False, follow: bool = False) -> Iterator[bytes]:
+        """A job's output in pieces; for a cluster, each job's in turn. `follow` goes on to its end."""
+        return (chunk for _, chunk in self._output(job_id, ["Err" if stderr else "Out"], follow))
+
+    def _output(self, job_id: Id, streams: list[str], follow: bool) -> Iterator[tuple[str, bytes]]:
+        from .output import read_output
+        from .waiting import Poller
+
+        ads = self.jobs(job_id, attrs=["ClusterId", "ProcId", "JobStatus", "NumJobStarts", "Iwd", *streams])
+        return read_output(ads, streams, Poller(self._transport, self._warn) if follow else None, self._warn)
+
+    def wait(
+        self, *ids: Id, timeout: float | None = None, on_progress: Callable[[Progress], None] | None = None
+    ) -> Progress:
+        """Returns when none of the jobs can go further; look at the result's "succeeded".
+
+        It rides through a restart of the manager, and raises `WaitTimeoutError` after `timeout` seconds.
+        """
+        from .waiting import Poller
+
+        if not ids:
+            raise InputError("say which jobs to wait for")
+        texts, poller = _texts(ids), Poller(self._transport, self._warn)
+        deadline = clock.monotonic() + (float("inf") if timeout is None else timeout)
+        while True:
+            left = deadline - clock.monotonic()
+            progress = poller.poll(texts, min(left, _PROGRESS_SECONDS) if on_progress else left)
+            if progress and on_progress:
+                on_progress(progress)
+            if progress and progress["settled"]:
+                return progress
+            if clock.monotonic() >= deadline:
+                raise WaitTimeoutError(f"still unfinished after {timeout:g} seconds; the jobs carry on")
+
+    def watch(self, *ids: Id, interval: float = 1.0, limit: int = 1000) -> Iterator[Summary]:
+        """A summary every `interval` seconds until no job can go further. Finished batches stay in it."""
+        from .waiting import Poller, watch
+
+        return watch(Poller(self._transport, self._warn), _texts(ids), interval, limit)
+
+    # Changing. Each takes ids, a constraint, or `all`.
+
+    def hold(
+        self, *ids: Id, where: str | None = None, all: bool = False, reason: str | None = None
+    ) -> ActionResult:
+        """Keeps jobs from running until they are released, and stops those that run."""
+        return self._act("hold", ids, where, all, reason=reason)
+
+    def release(
+        self, *ids: Id, where: str | None = None, all: bool = False, reason: str | None = None
+    ) -> ActionResult:
+        """Lets held jobs run."""
+        return self._act("release", ids, where, all, reason=reason)
+
+    def rm(
+        self, *ids: Id, where: str | None = None, all: bool = False, reason: str | None = None
+    ) -> ActionResult:
+        """Removes jobs and ends all their processes."""
+        return self._act("rm", ids, where, all, reason=reason)
+
+    def vacate(
+        self, *ids: Id, where: str | None = None, all: bool = False, reason: str | None = None
+    ) -> ActionResult:
+        """Stops running jobs and queues them again."""
+        return self._act("vacate", ids, where, all, reason=reason)
+
+    def suspend(self, *ids: Id, where: str | None = None, all: bool = False) -> ActionResult:
+        """Pauses running jobs. They keep their resources."""
+        return self._act("suspend", ids, where, all)
+
+    def resume(self, *ids: Id, where: str | None = None, all: bool = False) -> ActionResult:
+        """Lets suspended jobs go on: `jobyard continue`."""
+        return self._act("continue", ids, where, all)
+
+    def retry(self, *ids: Id, where: str | None = None, all: bool = False) -> ActionResult:
+        """Queues failed or removed jobs again, under the same ids. `all` takes only the failed ones."""
+        return self._act("retry", ids, where, all)
+
+    def edit(
+        self, *ids: Id, values: Mapping[str, Any], where: str | None = None, all: bool = False
+    ) -> ActionResult:
+        """Sets attributes of unfinished jobs. An expression is {"expr": text}, and None removes one."""
+        return self._act("edit", ids, where, all, values=dict(values))
+
+    def _act(
+        self, action: str, ids: Sequence[Id], where: str | None, everything: bool, **more: object
+    ) -> ActionResult:
+        body = {"ids": _texts(ids), "where": where, "all": everything, **more}
+        result: ActionResult = self._transport.post(f"/actions/{action}", body)
+        self._warn_of(result["warnings"])
+        return result
+
+    # The yard itself
+
+    def daemon_status(self) -> DaemonStatus:
+        """Starts nothing."""
+        from .launcher import status
+
+        return status(self._yard)
+
+    def daemon_start(self, *, take_over: bool = False) -> None:
+        """`take_over` claims a yard from a host that is gone for good."""
+        from .launcher import start
+
+        start(self._yard, self._warn, take_over)
+
+    def daemon_stop(self, *, kill_jobs: bool = False) -> None:
+        """Jobs run on, unless `kill_jobs` ends them; they then run again when the manager next starts."""
+        from .launcher import stop
+
+        stop(self._yard, kill_jobs)
+
+    def doctor(self) -> list[Finding]:
+        """Checks the yard and the host. It starts nothing and changes nothing."""
+        from jobyard.doctor.checks import examine
+
+        return examine(self._yard)
+
+
+def _job_path(job_id: Id) -> str:
+    (text,) = _texts([job_id])
+    if "/" in text:
+        raise InputError(f"{text!r:.80} is not a job id\n  write 7 for a whole cluster, or 7.0 for one job")
+    return "/jobs/" + escape(text)

@@ -1,0 +1,181 @@
+"""Starts and stops a yard's manager and keeper."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+from jobyard.errors import UnavailableError, error_from_wire
+from jobyard.runner import protocol, system
+from jobyard.yard import Yard, at_socket
+
+from .logout import logout_hazard
+from .results import DaemonStatus
+
+_START_SECONDS = 120.0
+_STOP_SECONDS = 20.0
+_KILL_JOBS_SECONDS = 30.0
+
+
+def _holder(path: str) -> int | None:
+    try:
+        return system.lock_holder(path)
+    except OSError as error:
+        raise UnavailableError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _keeper_lock(yard: Yard) -> str:
+    return os.path.join(yard.keeper, protocol.LOCK)
+
+
+def status(yard: Yard) -> DaemonStatus:
+    owner = yard.read_owner()
+    is_here = yard.other_host(system.boot_id()) is None
+    pid, keeper = (_holder(yard.lock), _holder(_keeper_lock(yard))) if is_here else (None, None)
+    return {
+        "running": pid is not None,
+        "pid": pid,
+        "keepers": [] if keeper is None else [keeper],
+        "socket": owner.get("socket", yard.socket) if pid is not None else yard.socket,
+        "home": yard.home,
+        "host": owner.get("host"),
+        "version": owner.get("version") if pid is not None else None,
+    }
+
+
+def _is_listening(yard: Yard) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe, contextlib.suppress(OSError):
+        probe.settimeout(1)
+        at_socket(yard.socket, probe.connect)
+        return True
+    return False
+
+
+def _holds_within(seconds: float, condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.01)
+    return True
+
+
+@contextlib.contextmanager
+def one_at_a_time(yard: Yard) -> Iterator[None]:
+    """Of many first commands, one starts the manager and the rest find it running."""
+    yard.make_private()
+    try:
+        lock = os.open(yard.start_lock, os.O_RDWR | os.O_CREAT, 0o600)
+        fcntl.flock(lock, fcntl.LOCK_EX)
+    except OSError as error:
+        advice = "set JOBYARD_HOME to a directory on a writable disk that has room and supports locks"
+        raise UnavailableError(f"cannot lock {yard.start_lock}: {error.strerror}\n  {advice}") from None
+    try:
+        yield
+    finally:
+        os.close(lock)
+
+
+def start(yard: Yard, warn: Callable[[str], None], take_over: bool = False) -> None:
+    with one_at_a_time(yard):
+        if take_over and yard.other_host(system.boot_id()):
+            yard.write_owner(in_use=False)
+        yard.check_host(system.boot_id())
+        if not _holds_within(_START_SECONDS, lambda: _is_listening(yard) or _holder(yard.lock) is None):
+            raise UnavailableError(
+                "the manager is running but does not answer\n  try `jobyard daemon restart`"
+            )
+        if _is_listening(yard):
+            return
+        _spawn(yard)
+    if hazard := logout_hazard():
+        warn("\n  ".join(hazard))
+
+
+def _spawn(yard: Yard) -> None:
+    environment = dict(os.environ)
+    # Started from inside a job, the manager would take the job's share of the GPUs for all there is.
+    if environment.pop(system.TAG_VARIABLE, None):
+        environment.pop("CUDA_VISIBLE_DEVICES", None)
+        if (visible := yard.read_owner().get("visible_gpus")) is not None:
+            environment["CUDA_VISIBLE_DEVICES"] = visible
+    package_parent = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    bootstrap = "import sys; sys.path.append(sys.argv[1]); from jobyard.daemon import main; main()"
+    command = [sys.executable, "-P", "-X", "utf8", "-c", bootstrap, package_parent, "manager", yard.home]
+    try:
+        with open(os.open(yard.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as log:
+            done = subprocess.run(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                cwd="/",
+                env=environment,
+                start_new_session=True,
+                timeout=_START_SECONDS,
+            )
+        outcome = json.loads(done.stdout.splitlines()[-1])
+    except OSError as error:
+        raise UnavailableError(f"cannot start the manager: {error.filename}: {error.strerror}") from None
+    except (ValueError, IndexError, subprocess.TimeoutExpired):
+        raise UnavailableError(
+            f"the manager did not start\n  see {yard.log}, and try `jobyard doctor`"
+        ) from None
+    if outcome:
+        raise error_from_wire(outcome["error"], outcome["message"])
+
+
+def stop(yard: Yard, kill_jobs: bool) -> None:
+    if not os.path.exists(yard.start_lock):
+        return
+    with one_at_a_time(yard):
+        yard.check_host(system.boot_id())
+        _end_holder(yard.lock, _STOP_SECONDS)
+        if yard.read_owner():
+            yard.write_owner(stopped=True)
+        # A keeper with nothing to look after has been told to go, and may need a moment.
+        if kill_jobs or not yard.read_owner().get("in_use"):
+            _end_holder(_keeper_lock(yard), _KILL_JOBS_SECONDS)
+        if kill_jobs and (yard_id := yard.read_owner().get("yard_id")):
+            _end_leftovers(protocol.Tags(yard.keeper, yard_id))
+            yard.write_owner(in_use=False)
+
+
+def _end_holder(lock: str, seconds: float) -> None:
+    pid = _holder(lock)
+    process = system.identify(pid) if pid and pid > 0 else None
+    if pid is not None and process is None and _holder(lock) is not None:
+        raise UnavailableError(
+            f"{lock} is held by a process in another container or on another host\n  stop it there"
+        )
+    if process is None:
+        return
+    for numbers in ((signal.SIGTERM, signal.SIGCONT), (signal.SIGKILL,)):
+        for number in numbers:
+            system.send_signal(process, number)
+        if _holds_within(seconds, lambda: system.identify(process.pid) != process):
+            return
+    raise UnavailableError(
+        f"process {pid} does not end, even when killed\n  a disk that it uses may be hanging"
+    )
+
+
+def _end_leftovers(tags: protocol.Tags) -> None:
+    """What a keeper that was killed has left running."""
+
+    def all_gone() -> bool:
+        processes = [process for tree in system.find_tagged(tags.is_ours, {}).values() for process in tree]
+        for process in processes:
+            system.send_signal(process, signal.SIGKILL)
+        return not processes
+
+    if not _holds_within(_STOP_SECONDS, all_gone):
+        raise UnavailableError("some processes of jobs do not end, even when killed\n  a disk may be hanging")

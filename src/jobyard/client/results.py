@@ -1,0 +1,78 @@
+"""What `Client` returns: plain dictionaries, the same as the JSON. They may gain keys."""
+
+from typing import Any, Literal, TypedDict
+
+Ad = dict[str, Any]
+"""A job's attributes, with HTCondor's names. An expression is `{"expr": text}`."""
+
+
+class Counts(TypedDict):
+    idle: int
+    running: int
+    suspended: int
+    held: int
+    removing: int
+    succeeded: int
+    failed: int
+    removed: int
+
+
+class Batch(TypedDict):
+    name: str | None
+    command: list[str]
+    submitted: int
+    clusters: list[int]
+    counts: Counts
+
+
+class Summary(TypedDict):
+    batches: list[Batch]
+    batch_count: int
+    counts: Counts
+
+
+class Progress(TypedDict):
+    counts: Counts
+    settled: bool
+    """None of the jobs can go further."""
+    succeeded: bool
+    unsuccessful: list[str]
+    """Once settled, the ids that cover a job which did not succeed."""
+
+
+class Explanation(TypedDict):
+    job: str
+    state: str
+    count: int
+    """How many of the jobs asked about are in this state."""
+    reason: str
+    next_steps: list[str]
+
+
+class Unaffected(TypedDict):
+    id: str
+    states: list[str]
+
+
+class ActionResult(TypedDict):
+    changed: int
+    unaffected: list[Unaffected]
+    """Ids that cover no job to which the action applies."""
+    warnings: list[str]
+
+
+class DaemonStatus(TypedDict):
+    running: bool
+    pid: int | None
+    keepers: list[int]
+    socket: str
+    home: str
+    host: str | None
+    version: str | None
+
+
+class Finding(TypedDict):
+    check: str
+    level: Literal["ok", "warning", "error"]
+    message: str
+    remedy: str | None

@@ -1,0 +1,42 @@
+"""Reads a submit file on the user's side, with the user's rights, directory and environment."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from jobyard.config import load_config
+from jobyard.submit import Submission, read_submit_file
+from jobyard.yard import Yard
+
+from .command import as_text, current_umask, working_directory
+
+if TYPE_CHECKING:
+    from .command import Text
+
+_MOST_BYTES_FROM_STDIN = 256 << 20
+
+
+def read_file(
+    yard: Yard,
+    file: Text,
+    assignments: Mapping[str, object] | Sequence[str],
+    new_cluster_id: Callable[[], int],
+) -> Submission:
+    path = os.fsdecode(file)
+    if isinstance(assignments, Mapping):
+        assignments = [f"{name}={value}" for name, value in assignments.items()]
+    submission = read_submit_file(
+        "<stdin>" if path == "-" else path,
+        text=sys.stdin.buffer.read(_MOST_BYTES_FROM_STDIN) if path == "-" else None,
+        assignments=[as_text(assignment) for assignment in assignments],
+        cwd=as_text(working_directory(None)),
+        environ={as_text(name): as_text(value) for name, value in os.environ.items()},
+        new_cluster_id=new_cluster_id,
+        map_location=load_config(yard.config).map_location,
+    )
+    for cluster in submission.clusters:
+        cluster.ad.setdefault("JobUmask", current_umask())
+    return submission

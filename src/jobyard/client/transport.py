@@ -1,0 +1,127 @@
+"""Just enough HTTP to talk to the manager: importing `http.client` would double the time of a command."""
+
+from __future__ import annotations
+
+import _socket  # `socket` adds a quarter of an interpreter's start-up
+import json
+import os
+import time
+
+from jobyard.errors import UnavailableError, error_from_wire
+from jobyard.yard import Yard, at_socket
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+    from typing import Any
+
+_ANSWER_SECONDS = 300.0
+_TRIES = 6
+_PLAIN = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-")
+
+
+class NoAnswerError(UnavailableError):
+    pass
+
+
+class NotListeningError(Exception):
+    pass
+
+
+class BrokenConnectionError(Exception):
+    pass
+
+
+def escape(text: str) -> str:
+    return "".join(chr(b) if b in _PLAIN else f"%{b:02X}" for b in text.encode("utf-8", "surrogateescape"))
+
+
+def with_query(path: str, values: Mapping[str, object]) -> str:
+    pairs: list[str] = []
+    for name, value in values.items():
+        items = value if isinstance(value, (list, tuple)) else [] if value is None else [value]
+        pairs += (f"{name}={escape(str(item))}" for item in items)
+    return f"{path}?{'&'.join(pairs)}" if pairs else path
+
+
+class Transport:
+    def __init__(self, yard: Yard, warn: Callable[[str], None]) -> None:
+        self.yard = yard
+        self._warn = warn
+
+    def get(self, path: str) -> Any:
+        return self.request("GET", path)[0]
+
+    def post(self, path: str, body: object) -> Any:
+        return self.request("POST", path, body)[0]
+
+    def request(self, method: str, path: str, body: object = None) -> tuple[Any, dict[str, str]]:
+        """Starts the manager if need be. A request that is cut off goes again under the same key."""
+        message = encode_request(method, path, body)
+        for attempt in range(_TRIES):
+            try:
+                return self.exchange(message, _ANSWER_SECONDS)
+            except NotListeningError:
+                self.start_manager()
+            except BrokenConnectionError:
+                time.sleep(0.05 * attempt)
+        raise UnavailableError(
+            f"the manager keeps breaking the connection\n  see {self.yard.log}{_doubt(message)}"
+        )
+
+    def start_manager(self) -> None:
+        from .launcher import start
+
+        start(self.yard, self._warn)
+
+    def exchange(self, message: bytes, seconds: float) -> tuple[Any, dict[str, str]]:
+        channel = _socket.socket(_socket.AF_UNIX)
+        try:
+            try:
+                channel.settimeout(seconds)
+                at_socket(self.yard.socket, channel.connect)
+            except OSError:
+                raise NotListeningError from None
+            channel.sendall(message)
+            status, headers, content = _read_reply(channel)
+        except TimeoutError:
+            cause = f"the manager did not answer in {seconds:.0f} seconds"
+            raise NoAnswerError(f"{cause}\n  try `jobyard daemon restart`{_doubt(message)}") from None
+        except OSError:
+            raise BrokenConnectionError from None
+        finally:
+            channel.close()
+        if "json" not in headers.get("content-type", ""):
+            raise UnavailableError(
+                f"the manager refused the request: {content[:200].decode(errors='replace')}"
+            )
+        value = json.loads(content)
+        if status != 200:
+            raise error_from_wire(value["error"], value["message"])
+        return value, headers
+
+
+def _doubt(message: bytes) -> str:
+    return "; `jobyard q` will show whether the request took effect" if message.startswith(b"POST") else ""
+
+
+def encode_request(method: str, path: str, body: object) -> bytes:
+    content = b"" if body is None else json.dumps(body, separators=(",", ":"), check_circular=False).encode()
+    head = (
+        f"{method} /v1{path} HTTP/1.1\r\n"
+        "Host: jobyard\r\nConnection: close\r\nContent-Type: application/json\r\n"
+        f"Idempotency-Key: {os.urandom(16).hex()}\r\nContent-Length: {len(content)}\r\n\r\n"
+    )
+    return head.encode() + content
+
+
+def _read_reply(channel: _socket.socket) -> tuple[int, dict[str, str], bytes]:
+    chunks = []
+    while chunk := channel.recv(1 << 20):
+        chunks.append(chunk)
+    head, ended, content = b"".join(chunks).partition(b"\r\n\r\n")
+    status_line, *lines = head.decode("latin-1").split("\r\n")
+    headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
+    if not ended or len(content) < int(headers.get("content-length", 0)):
+        raise ConnectionResetError
+    return int(status_line.split()[1]), headers, content

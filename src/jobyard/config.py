@@ -1,0 +1,192 @@
+"""The yard's optional config.toml."""
+
+from __future__ import annotations
+
+import difflib
+import re
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from .errors import InputError, UnavailableError
+from .units import parse_duration, parse_megabytes
+
+_CLUSTER_KINDS = ("htcondor", "slurm", "pbs")
+_MOST_BYTES = 1 << 20
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Config:
+    default_engine: str = "local"
+    other_engines: tuple[str, ...] = ()
+    cpus: int | None = None
+    megabytes: int | None = None
+    gpus: tuple[str, ...] | None = None
+    skip_busy_gpus: bool = True
+    kill_grace: int = 5
+    attributes: dict[str, Any] = field(default_factory=dict)
+    limits: dict[str, float] = field(default_factory=dict)
+    locations: dict[str, str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+    def check_engine(self, name: str | None) -> None:
+        name = name or self.default_engine
+        if name in _CLUSTER_KINDS or name in self.other_engines:
+            raise UnavailableError(
+                f"this version of jobyard cannot send jobs to {name}\n  use --engine local"
+            )
+        if name != "local":
+            raise InputError(f"there is no engine named {name!r}\n  use --engine local")
+
+    def map_location(self, location: str) -> str:
+        """A path or URL of another site, as it is here. The longest prefix that matches whole names wins."""
+        for prefix in sorted(self.locations, key=len, reverse=True):
+            stem = prefix.removesuffix("/")
+            if location == stem or location.startswith(stem + "/"):
+                return self.locations[prefix].removesuffix("/") + location[len(stem) :] or "/"
+        return location
+
+
+class _Table:
+    """Hands out a table's values, and knows which were never asked for."""
+
+    def __init__(self, path: str, text: str, values: dict[str, Any]) -> None:
+        self._path, self._text, self.values = path, text, values
+        self._asked: list[str] = []
+
+    def _place(self, key: str) -> str:
+        match = re.search(rf"""^[ \t\[]*(?:[\w-]+\.)*["']?{re.escape(key)}["']?\s*[=\].]""", self._text, re.M)
+        line = self._text.count("\n", 0, match.start()) + 1 if match else None
+        return f"{self._path}:{line}" if line else self._path
+
+    def take(self, key: str, convert: Callable[[Any], T], default: T) -> T:
+        self._asked.append(key)
+        try:
+            return convert(self.values[key]) if key in self.values else default
+        except ValueError as error:
+            raise InputError(f"{self._place(key)}: {key}: {error}") from None
+
+    def table(self, key: str) -> _Table:
+        return _Table(self._path, self._text, self.take(key, _of_type(dict, "a [section]"), {}))
+
+    def each(self, convert: Callable[[Any], T]) -> dict[str, T]:
+        return {key: self.take(key, convert, value) for key, value in self.values.items()}
+
+    def unknown(self) -> list[str]:
+        warnings = []
+        for key in self.values:
+            if key not in self._asked:
+                close = difflib.get_close_matches(key.lower(), self._asked, 1)
+                hint = (
+                    f"did you mean {close[0]}?"
+                    if close
+                    else f"the settings here are {', '.join(self._asked)}"
+                )
+                warnings.append(f"{self._place(key)}: {key} is not a setting, and has no effect\n  {hint}")
+        return warnings
+
+
+def _of_type(kind: type[T], description: str) -> Callable[[Any], T]:
+    def check(value: Any) -> T:
+        if not isinstance(value, kind):
+            raise ValueError(f"must be {description}")
+        return value
+
+    return check
+
+
+def _cpus(value: Any) -> int:
+    if type(value) is not int or not 1 <= value <= 100_000:
+        raise ValueError("must be a whole number from 1 to 100000, with no quotes")
+    return value
+
+
+def _memory(value: Any) -> int:
+    if megabytes := parse_megabytes(str(value)):
+        return megabytes
+    raise ValueError("must be more than 0")
+
+
+def _gpus(value: Any) -> tuple[str, ...]:
+    if type(value) is not list or not all(
+        type(v) in (str, int) and re.fullmatch(r"[\w/-]+", str(v)) for v in value
+    ):
+        raise ValueError('must be a list of ids, such as ["0", "1"]')
+    return tuple(dict.fromkeys(map(str, value)))
+
+
+def _limit(value: Any) -> float:
+    if type(value) not in (int, float) or not 0 <= value < 1e15:
+        raise ValueError("must be a number, 0 or more")
+    return float(value)
+
+
+def _attribute(value: Any) -> Any:
+    from .classad import from_json  # costly to import, and most yards set no attribute
+
+    try:
+        from_json(value)
+    except InputError as error:
+        raise ValueError(str(error)) from None
+    return value
+
+
+def load_config(path: str) -> Config:
+    try:
+        with open(path, "rb") as file:
+            content = file.read(_MOST_BYTES + 1)
+        if len(content) > _MOST_BYTES:
+            raise InputError(f"{path}: it is larger than 1 MB, so it cannot be a configuration")
+        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        top = _Table(path, text, tomllib.loads(text))
+    except (FileNotFoundError, NotADirectoryError):
+        return Config()
+    except OSError as error:
+        raise UnavailableError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: it is not UTF-8 text\n  save it again as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise _syntax_error(path, text, error) from None
+    return _read(top)
+
+
+def _syntax_error(path: str, text: str, error: Exception) -> InputError:
+    at_line = re.search(r"line (\d+)", str(error))
+    lines = text.rstrip().split("\n")
+    number = min(int(at_line[1]), len(lines)) if at_line else len(lines)
+    curly = re.search("[\u201c\u201d\u2018\u2019]", lines[number - 1])
+    hint = 'retype its typographic quotes as plain "' if curly else 'text needs quotes, as in memory = "8GB"'
+    return InputError(f"{path}:{number}: this is not valid TOML: {error}\n  {hint}")
+
+
+def _read(top: _Table) -> Config:
+    engines = top.table("engines")
+    local = engines.table("local")
+    text = _of_type(str, "text in quotes")
+    local.take("kind", text, "local")
+    others = [name for name in engines.values if name != "local"]
+    return Config(
+        default_engine=top.take("default_engine", text, "local"),
+        other_engines=tuple(others),
+        cpus=local.take("cpus", _cpus, None),
+        megabytes=local.take("memory", _memory, None),
+        gpus=local.take("gpus", _gpus, None),
+        skip_busy_gpus=local.take("skip_busy_gpus", _of_type(bool, "true or false"), True),
+        kill_grace=local.take("kill_grace", lambda value: parse_duration(str(value)), Config.kill_grace),
+        attributes=local.table("attributes").each(_attribute),
+        limits={name.lower(): size for name, size in top.table("limits").each(_limit).items()},
+        locations=top.table("locations").each(text),
+        warnings=(*top.unknown(), *local.unknown(), *_kindless(engines, others)),
+    )
+
+
+def _kindless(engines: _Table, names: list[str]) -> list[str]:
+    """A section that is no cluster is most likely a misspelt `local`."""
+    for name in names:
+        section = engines.values[name]
+        if name in _CLUSTER_KINDS or (isinstance(section, dict) and section.get("kind") in _CLUSTER_KINDS):
+            engines.table(name)
+    return engines.unknown()

@@ -1,0 +1,159 @@
+"""The manager's process: takes the yard, serves the API on its socket, and stops on a signal."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import fcntl
+import gc
+import json
+import logging
+import logging.handlers
+import os
+import signal
+import socket
+import sys
+from collections.abc import Callable, Iterator
+
+import uvicorn
+
+from . import __version__
+from .api.app import make_app
+from .errors import JobyardError, UnavailableError
+from .manager.service import Manager
+from .runner import system
+from .yard import Yard, at_socket
+
+log = logging.getLogger("jobyard")
+
+_LOG_BYTES = 4 << 20
+_LONGEST_REQUEST_HEAD = 4 << 20
+_DESERTION_CHECK_SECONDS = 10.0
+_CLOSING_SECONDS = 5
+
+
+class _Server(uvicorn.Server):
+    """Sleeps until it is stopped, where uvicorn's own would wake ten times a second."""
+
+    def __init__(self, config: uvicorn.Config, on_ready: Callable[[], None]) -> None:
+        super().__init__(config)
+        self.stopping = asyncio.Event()
+        self._on_ready = on_ready
+
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+    async def main_loop(self) -> None:
+        self._on_ready()
+        await self.stopping.wait()
+
+
+def serve(yard: Yard, on_ready: Callable[[], None]) -> None:
+    yard.make_private()
+    yard.check_host(system.boot_id())
+    os.umask(0o077)
+    logging.raiseExceptions = False  # a full disk must not turn each message into a traceback
+    # The writer often waits for the interpreter's lock behind a thread that is answering a query.
+    sys.setswitchinterval(0.001)
+    try:
+        for directory in (yard.output, yard.keeper):
+            os.makedirs(directory, exist_ok=True)
+        open(yard.start_lock, "a").close()
+        with open(yard.lock, "a") as lock:
+            try:
+                fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except (BlockingIOError, PermissionError):
+                raise UnavailableError(f"a manager is already running for {yard.home}") from None
+            asyncio.run(_serve(yard, lock.fileno(), on_ready))
+    except OSError as error:
+        raise UnavailableError(
+            f"the manager cannot use {error.filename or yard.home}: {error.strerror}"
+        ) from None
+
+
+async def _serve(yard: Yard, lock: int, on_ready: Callable[[], None]) -> None:
+    manager = Manager(yard)
+    yard.write_owner(
+        host=os.uname().nodename,
+        boot=system.boot_id(),
+        yard_id=manager.yard_id,
+        version=__version__,
+        socket=yard.reachable_socket(os.open(yard.home, os.O_RDONLY)),
+        visible_gpus=os.environ.get("CUDA_VISIBLE_DEVICES"),
+        stopped=False,
+        in_use=True,
+    )
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(yard.socket)
+    listener = socket.socket(socket.AF_UNIX)
+    at_socket(yard.socket, listener.bind)
+    config = uvicorn.Config(
+        make_app(manager),
+        http="h11",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        h11_max_incomplete_event_size=_LONGEST_REQUEST_HEAD,
+        timeout_graceful_shutdown=_CLOSING_SECONDS,
+    )
+    server = _Server(config, on_ready)
+
+    def stop() -> None:
+        with contextlib.suppress(OSError):
+            yard.write_owner(stopped=True)
+        manager.begin_stopping()
+        server.stopping.set()
+
+    def leave_if_deserted() -> None:
+        with contextlib.suppress(OSError):
+            if os.fstat(lock).st_nlink == 0:
+                os._exit(0)  # the yard was deleted, and its path may be another's by now
+        loop.call_later(_DESERTION_CHECK_SECONDS, leave_if_deserted)
+
+    loop = asyncio.get_running_loop()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        loop.add_signal_handler(number, stop)
+    await manager.start()
+    leave_if_deserted()
+    gc.freeze()
+    log.info("jobyard %s started as pid %d", __version__, os.getpid())
+    await server.serve([listener])
+    jobs_run_on = await manager.stop()
+    with contextlib.suppress(OSError):
+        os.unlink(yard.socket)
+        yard.write_owner(in_use=jobs_run_on)
+    log.info("stopped")
+
+
+def log_to(handler: logging.Handler) -> None:
+    logging.basicConfig(
+        handlers=[handler], level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s"
+    )
+
+
+def main() -> None:
+    """Detaches, and tells whoever started it, in one line on stdout, that it is ready or why it is not."""
+    if os.fork():
+        os._exit(0)
+    system.tag_next_children(
+        None
+    )  # a job that happens to start the manager must not take it along at its end
+    yard = Yard(sys.argv[-1])
+
+    def report(outcome: dict[str, str]) -> None:
+        with contextlib.suppress(OSError):
+            os.write(1, json.dumps(outcome).encode() + b"\n")
+        os.dup2(2, 1)
+
+    log_to(
+        logging.handlers.RotatingFileHandler(yard.log, maxBytes=_LOG_BYTES, backupCount=1, errors="replace")
+    )
+    try:
+        serve(yard, lambda: report({}))
+    except JobyardError as error:
+        log.error("%s", error)
+        report({"error": error.kind, "message": str(error)})

@@ -1,0 +1,82 @@
+"""Turns a job's ad into what the keeper needs to start it."""
+
+from __future__ import annotations
+
+import functools
+import os
+import pwd
+import signal
+from typing import Any
+
+from jobyard.model import policy
+from jobyard.model.ids import proc_of
+from jobyard.model.job import Job
+from jobyard.model.machine import Shape
+from jobyard.model.quoting import split_environment
+
+Launch = dict[str, Any]
+
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS")
+
+
+def launch_of(job: Job, shape: Shape, default_grace: float, now: float) -> Launch:
+    directory = job.get("Iwd")
+    command = job.get("Cmd")
+    grace = policy.number_of(job, "JobMaxVacateTime", now)
+    return {
+        "program": os.path.join(directory, command),
+        "argv": [job.get("Argv0", command), *job.arguments()],
+        "environment": _environment(job.get("Environment", ""), bool(job.get("ExactEnvironment")), shape),
+        "variables": {
+            "JOBYARD_JOB_ID": job.id,
+            "JOBYARD_CLUSTER": str(job.cluster.id),
+            "JOBYARD_PROC": str(proc_of(job.key)),
+            "JOBYARD_ATTEMPT": str(job.get("NumJobStarts") + 1),
+        },
+        "directory": directory,
+        "stdin": job.get("In") or os.devnull,
+        "stdout": job.output_path("Out"),
+        "stderr": job.output_path("Err"),
+        "log": job.log_path(),
+        "umask": int(policy.number_of(job, "JobUmask", now) or 0) & 0o777,
+        "megabytes": shape.megabytes or None,
+        "seconds": seconds_allowed(job, now),
+        "stop_signal": _signal_number(job.get("KillSig")),
+        "grace": default_grace if grace is None else grace,
+    }
+
+
+def seconds_allowed(job: Job, now: float) -> float | None:
+    limit = policy.time_limit(job, now)
+    return limit[0] if limit else None
+
+
+@functools.lru_cache(maxsize=64)
+def _environment(text: str, is_exact: bool, shape: Shape) -> dict[str, str]:
+    given = split_environment(text)
+    if shape.gpu_share:
+        # CUDA numbers the cards fastest first unless told to number them as nvidia-smi does.
+        given["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
+    if is_exact:
+        return given
+    return {**_account(), **dict.fromkeys(_THREAD_COUNTS, str(shape.cpus)), **given}
+
+
+@functools.cache
+def _account() -> dict[str, str]:
+    variables = {"PATH": "/usr/local/bin:/usr/bin:/bin"}
+    try:
+        user = pwd.getpwuid(os.getuid())
+    except KeyError:  # containers often run under an id that has no name
+        return variables
+    return {**variables, "HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name}
+
+
+def _signal_number(name: object) -> int:
+    if name is None:
+        return int(signal.SIGTERM)
+    text = str(name).upper().removeprefix("SIG")
+    number = int(text) if text.isdecimal() else signal.Signals.__members__.get("SIG" + text)
+    if number not in signal.valid_signals():
+        raise ValueError(f"its KillSig, {name}, is not a signal")
+    return int(number)

@@ -1,0 +1,1 @@
+"""The loop that decides and commits, and the questions that it answers."""

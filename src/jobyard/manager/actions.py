@@ -1,0 +1,182 @@
+"""hold, release, rm and the other commands that change jobs."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from jobyard.errors import InputError
+from jobyard.model import attributes, lifecycle
+from jobyard.model.events import Event
+from jobyard.model.ids import JobId
+from jobyard.model.job import ACTIVE, UNFINISHED, HoldCode, Job, State
+from jobyard.model.policy import Hold
+from jobyard.store.reader import ALL_KEYS, Reader
+from jobyard.store.turn import Turn
+
+from .selection import constraint, known_ids
+
+_CHANGEABLE = UNFINISHED - {State.REMOVING}
+_AT_ONCE = (
+    "Allowed",
+    "Periodic",
+    "OnExit",
+    "JobMaxRetries",
+    "JobBatchName",
+    "JobSuccess",
+    "Leave",
+    "UserLog",
+)
+
+
+def _release(job: Job, reason: str, now: float) -> list[Event]:
+    if job.get("HoldReasonCode") == HoldCode.PREREQUISITE_FAILED:
+        job.attrs["IgnoreAfterJobs"] = True
+    return lifecycle.release(job, reason, now)
+
+
+class Action(NamedTuple):
+    applies_to: frozenset[State]
+    apply: Callable[[Job, str, float], list[Event]]
+    already: frozenset[State] = frozenset()
+    """States in which the job is as the user wants it."""
+
+
+ACTIONS = {
+    "hold": Action(
+        ACTIVE | {State.IDLE},
+        lambda job, reason, now: lifecycle.hold(job, Hold(reason, HoldCode.USER_REQUEST), now),
+        frozenset({State.HELD}),
+    ),
+    "release": Action(frozenset({State.HELD}), _release),
+    "rm": Action(_CHANGEABLE, lifecycle.remove, frozenset({State.REMOVING, State.REMOVED})),
+    "vacate": Action(ACTIVE, lifecycle.vacate),
+    "suspend": Action(frozenset({State.RUNNING}), lifecycle.suspend, frozenset({State.SUSPENDED})),
+    "continue": Action(frozenset({State.SUSPENDED}), lifecycle.resume, frozenset({State.RUNNING})),
+    "retry": Action(frozenset({State.FAILED, State.REMOVED}), lifecycle.retry),
+}
+
+
+@dataclass
+class Targets:
+    ids: list[str] = field(default_factory=list)
+    where: str | None = None
+    everything: bool = False
+
+    def __post_init__(self) -> None:
+        if not (self.ids or self.where is not None or self.everything):
+            raise InputError("say which jobs: give ids, --where EXPR or --all")
+        if self.everything and self.ids:
+            raise InputError("give ids or --all, not both")
+
+
+def candidates(store: Reader, action: str, targets: Targets) -> list[int]:
+    """Evaluating a constraint over many jobs is slow, so it is done first on a read connection."""
+    ids = known_ids(store, targets.ids)
+    is_retry = action == "retry"
+    states = ACTIONS[action].applies_to if action in ACTIONS else _CHANGEABLE
+    if action == "rm":
+        states |= {State.SUCCEEDED, State.FAILED}  # those that leave_in_queue keeps listed
+    if is_retry and targets.everything:
+        # What was removed on purpose comes back only when it is asked for.
+        states, ids = (
+            frozenset({State.FAILED}),
+            [JobId(cluster) for cluster in store.clusters_with_failures()],
+        )
+        if not ids:
+            return []
+    ranges = [job_id.keys for job_id in ids] or [ALL_KEYS]
+    keys = [key for span in ranges for key in store.keys_in_states(states, *span, in_queue=not is_retry)]
+    if targets.where is None:
+        return keys
+    matches = constraint(targets.where)
+    return [key for key in keys if (job := store.job(key)) and matches(job)]
+
+
+def act(turn: Turn, name: str, targets: Targets, keys: list[int] | None, reason: str) -> dict[str, Any]:
+    action = ACTIONS[name]
+
+    def change(job: Job) -> list[Event] | None:
+        is_left_in_queue = name == "rm" and job.state not in UNFINISHED and job.finished is None
+        return (
+            action.apply(job, reason, turn.now)
+            if job.state in action.applies_to or is_left_in_queue
+            else None
+        )
+
+    return _for_each(turn, name, targets, keys, change, action.already)
+
+
+def edit(turn: Turn, targets: Targets, keys: list[int] | None, values: dict[str, Any]) -> dict[str, Any]:
+    values = _checked(values)
+    notes: dict[str, None] = {}
+
+    def change(job: Job) -> list[Event] | None:
+        if job.state not in _CHANGEABLE:
+            return None
+        spelt = {
+            attributes.spelling_of(n, (*job.attrs, *job.cluster.ad)): value for n, value in values.items()
+        }
+        if job.state in ACTIVE and (
+            later := [n for n in spelt if attributes.is_known(n) and not n.startswith(_AT_ONCE)]
+        ):
+            notes[f"a running job keeps its old {', '.join(later)} until it is vacated or starts again"] = (
+                None
+            )
+        for name, outdated in (("Arguments", "Args"), ("Args", "Arguments"), ("Cmd", "Argv0")):
+            if name in spelt:
+                job.drop(outdated)
+        return lifecycle.edit(job, spelt, turn.now)
+
+    result = _for_each(turn, "edit", targets, keys, change, frozenset())
+    result["warnings"] += notes
+    return result
+
+
+def _checked(values: dict[str, Any]) -> dict[str, Any]:
+    if not values:
+        raise InputError("say what to change, as NAME=VALUE")
+    values = {attributes.spelling_of(name): value for name, value in values.items()}
+    for name, value in values.items():
+        if name in attributes.RECORDED:
+            raise InputError(f"{name} is recorded by jobyard, and cannot be edited")
+        if value is None and (name in ("Cmd", "Iwd") or name in attributes.INITIAL):
+            raise InputError(f"every job needs {name}")
+        attributes.check_values(name, [value])
+    return values
+
+
+def _for_each(
+    turn: Turn,
+    name: str,
+    targets: Targets,
+    keys: list[int] | None,
+    change: Callable[[Job], list[Event] | None],
+    already: frozenset[State],
+) -> dict[str, Any]:
+    ledger = turn.ledger
+    ledger.flush()
+    # Only for ids that were named is it worth saying that nothing could be done.
+    named = known_ids(ledger, targets.ids) if targets.where is None else []
+    counts_before = {job_id: ledger.counts(job_id) for job_id in named}
+    matches = constraint(targets.where)
+    changed_keys, warning = [], None
+    for key in candidates(ledger, name, targets) if keys is None else keys:
+        job = turn.job(key)
+        if matches(job) and (events := change(job)) is not None:
+            changed_keys.append(key)
+            if (mismatch := turn.change(job, events)) and not warning:
+                warning = f"as it stands, {job.id} can never run: {mismatch.reason}\n  {mismatch.remedy}"
+    unaffected = [
+        {"id": str(job_id), "states": [state.name.lower() for state in State if counts[state]]}
+        for job_id, counts in counts_before.items()
+        if not _any_within(changed_keys, job_id) and not any(counts[state] for state in already)
+    ]
+    return {"changed": len(changed_keys), "unaffected": unaffected, "warnings": [warning] if warning else []}
+
+
+def _any_within(sorted_keys: list[int], job_id: JobId) -> bool:
+    first, last = job_id.keys
+    return bisect.bisect_right(sorted_keys, last) > bisect.bisect_left(sorted_keys, first)

@@ -1,0 +1,165 @@
+"""Checks a submission and stores it."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from jobyard.errors import InputError
+from jobyard.model import attributes
+from jobyard.model.events import Event
+from jobyard.model.ids import JobId, job_key
+from jobyard.model.job import Cluster, Gate, HoldCode, Job, State
+from jobyard.model.machine import Machine
+from jobyard.model.matching import Mismatch, limit_size, limits_named, match
+from jobyard.model.submission import MAX_JOBS, ClusterSpec
+from jobyard.store.database import encode
+from jobyard.store.ledger import NewJob
+from jobyard.store.turn import Turn
+
+from .gates import update_gate
+from .selection import known_ids
+
+_HELD = 5
+_SET_AT_SUBMIT = frozenset({"JobStatus", "HoldReason", "HoldReasonCode", "HoldReasonSubCode"})
+_DERIVED = frozenset({"ClusterId", "ProcId", "MyType"})
+_MOST_WARNINGS = 10
+
+
+@dataclass
+class Checked:
+    spec: ClusterSpec
+    own_attrs: list[str] | None
+    """Each job's own attributes as they are stored; None if no job has any."""
+
+
+def check(specs: list[ClusterSpec]) -> list[Checked]:
+    """The part of the work that needs no store, and so is kept out of the writer's thread."""
+    if not 1 <= sum(spec.count for spec in specs) <= MAX_JOBS or any(spec.count < 1 for spec in specs):
+        raise InputError(f"a submission has from 1 to {MAX_JOBS:,} jobs, and no empty cluster")
+    return [_check_cluster(spec) for spec in specs]
+
+
+def _check_cluster(spec: ClusterSpec) -> Checked:
+    spellings: dict[str, str] = {}
+    for name in (*spec.ad, *spec.varying):
+        spellings.setdefault(name.lower(), attributes.spelling_of(name))
+    ad = {spellings[name.lower()]: value for name, value in spec.ad.items()}
+    varying = {spellings[name.lower()]: values for name, values in spec.varying.items()}
+    for name, values in (*((name, [value]) for name, value in ad.items()), *varying.items()):
+        if name in attributes.RECORDED and name not in _SET_AT_SUBMIT | _DERIVED:
+            raise InputError(f"{name} is recorded by jobyard, and a job cannot set it")
+        attributes.check_values(name, values)
+    if any(len(values) != spec.count for values in varying.values()):
+        raise InputError("each varying attribute needs one value a job")
+    for name in ("Cmd", "Iwd"):
+        if ad.get(name) is None and None in varying.get(name, [None]):
+            raise InputError(f"every job needs {name}")
+    ad = {name: value for name, value in ad.items() if name not in _DERIVED and value is not None}
+    varying = {name: values for name, values in varying.items() if name not in _DERIVED}
+    spec = ClusterSpec(spec.count, ad, varying, spec.id)
+    return Checked(spec, _encode_own(spec) if varying else None)
+
+
+def _encode_own(spec: ClusterSpec) -> list[str]:
+    """Column by column, which is several times faster than a dictionary a job."""
+    columns = []
+    for name, values in spec.varying.items():
+        if name != "JobStatus":
+            label = encode(name) + ":"
+            columns.append([None if value is None else label + encode(value) for value in values])
+    rows = zip(*columns, strict=True) if columns else [()] * spec.count
+    return ["{" + ",".join(filter(None, row)) + "}" for row in rows]
+
+
+def admit(turn: Turn, clusters: list[Checked], after: list[str], owner: str) -> dict[str, Any]:
+    turn.ledger.flush()
+    prerequisites = known_ids(turn.ledger, after)
+    warnings: dict[str, None] = {}
+    admitted = []
+    for checked in clusters:
+        cluster = _new_cluster(turn, checked.spec, prerequisites, owner)
+        warnings.update(dict.fromkeys(_add_jobs(turn, cluster, checked)))
+        if update_gate(turn, cluster.id) is Gate.FAILED:
+            warnings["it is held, because a job that it runs after has already failed or been removed"] = None
+        admitted.append({"id": cluster.id, "count": checked.spec.count})
+    return {"clusters": admitted, "warnings": list(warnings)[:_MOST_WARNINGS]}
+
+
+def _new_cluster(turn: Turn, spec: ClusterSpec, prerequisites: list[JobId], owner: str) -> Cluster:
+    ledger = turn.ledger
+    if spec.id is not None and (not 1 <= spec.id <= ledger.meta("last_cluster") or ledger.cluster(spec.id)):
+        raise InputError(f"cluster {spec.id} is not an unused, reserved id")
+    now = int(turn.now)
+    ad = {**attributes.INITIAL, "JobUmask": 0o022, **spec.ad}
+    ad.update(Owner=owner, QDate=now, EnteredCurrentStatus=now, SubmitHost=os.uname().nodename)
+    if (
+        _HELD in (ad.pop("JobStatus", None), *spec.varying.get("JobStatus", ()))
+        and "HoldReason" not in spec.varying
+    ):
+        ad.setdefault("HoldReason", "submitted on hold at user's request")
+        ad.setdefault("HoldReasonCode", int(HoldCode.SUBMITTED_ON_HOLD))
+    if prerequisites:
+        ad["AfterJobs"] = ",".join(map(str, prerequisites))
+    return ledger.new_cluster(spec.id or ledger.next_numbers("last_cluster")[0], ad, prerequisites)
+
+
+def _add_jobs(turn: Turn, cluster: Cluster, checked: Checked) -> list[str]:
+    spec = checked.spec
+    first_key = job_key(cluster.id, 0)
+
+    def job(proc: int) -> Job:
+        own = spec.job_attrs(proc)
+        is_held = own.pop("JobStatus", spec.ad.get("JobStatus")) == _HELD
+        return Job(first_key + proc, cluster, State.HELD if is_held else State.IDLE, own)
+
+    def for_each(attribute_names: Iterable[str], value: Any) -> list[Any]:
+        if spec.varying.keys().isdisjoint(attribute_names):
+            return [value(job(0))] * spec.count
+        return [value(job(proc)) for proc in range(spec.count)]
+
+    warnings = _unknown_limits(job(0), turn.machine)
+
+    def place(new: Job) -> tuple[int, int, str | None, float | None]:
+        mismatch = turn.placer.place(new)
+        if new.state is State.HELD and new.key == first_key:
+            mismatch = result if isinstance(result := match(new, turn.machine, turn.now), Mismatch) else None
+        if mismatch:
+            warnings.append(_warning_or_refusal(new, mismatch))
+        return int(new.state), new.priority, new.shape, new.due
+
+    if "JobStatus" not in spec.varying and turn.placer.is_uniform(cluster, list(spec.varying)):
+        places = [place(job(0))] * spec.count
+    else:
+        places = [place(job(proc)) for proc in range(spec.count)]
+    turn.changed_lines.update(shape for _, _, shape, _ in set(places) if shape)
+    own_attrs = checked.own_attrs or itertools.repeat("{}")
+    rows: Iterable[NewJob] = (
+        (k, *p, own) for k, p, own in zip(itertools.count(first_key), places, own_attrs)
+    )
+    tallies = for_each(("JobBatchName", "JobStatus"), lambda new: (new.batch, int(new.state)))
+    has_log = "UserLog" in spec.ad or "UserLog" in spec.varying
+    log_paths = for_each(("UserLog", "Iwd"), Job.log_path) if has_log else []
+    submitted = Event("submit", turn.now, {"SubmitHost": cluster.ad["SubmitHost"]})
+    turn.ledger.add_jobs(cluster.id, rows, tallies, submitted, log_paths)
+    return warnings
+
+
+def _warning_or_refusal(job: Job, mismatch: Mismatch) -> str:
+    if mismatch.is_request and job.state is not State.HELD:
+        raise InputError(
+            f"this job could never run: {mismatch.reason}\n  {mismatch.remedy}; nothing was queued"
+        )
+    return f"it is queued, but as it stands it can never run: {mismatch.reason}\n  {mismatch.remedy}"
+
+
+def _unknown_limits(job: Job, machine: Machine) -> list[str]:
+    return [
+        f"the concurrency limit {name} has no size here, so it limits nothing\n"
+        "  set it under [limits] in config.toml"
+        for name, _ in limits_named(job)
+        if limit_size(name, machine) is None
+    ]

@@ -1,0 +1,116 @@
+"""Pages of ads, and sums by batch."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from jobyard.errors import InputError
+from jobyard.model.ids import JobId
+from jobyard.model.job import Job, State
+from jobyard.store.database import encode
+from jobyard.store.reader import ALL_KEYS, Reader, Tally
+
+from .selection import constraint, known_ids
+
+SCOPES = ("queue", "history", "all")
+LARGEST_PAGE = 10_000
+
+_PAGE_SECONDS = 2.0
+_PAGE_BYTES = 8 << 20
+
+
+@dataclass
+class Query:
+    ids: list[str] = field(default_factory=list)
+    scope: str = "all"
+    where: str | None = None
+    attrs: list[str] = field(default_factory=list)
+    limit: int = 1000
+    page: str | None = None
+
+
+def page(store: Reader, query: Query) -> tuple[str, str | None]:
+    """A JSON array of ads, and the token of the next page. A page may be short of its limit, even empty."""
+    matches = constraint(query.where)
+    deadline = time.monotonic() + _PAGE_SECONDS
+    ads: list[str] = []
+    size = 0
+    jobs = _scan(store, query)
+    for job in jobs:
+        if matches(job):
+            ads.append(encode(chosen(job.ad(), query.attrs)))
+            size += len(ads[-1])
+        if len(ads) >= query.limit or size > _PAGE_BYTES or time.monotonic() > deadline:
+            token = None if next(jobs, None) is None else f"{job.key}_{job.finished or 0.0!r}"
+            return "[" + ",".join(ads) + "]", token
+    return "[" + ",".join(ads) + "]", None
+
+
+def chosen(ad: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    if not names:
+        return ad
+    if all(name in ad for name in names):
+        return {name: ad[name] for name in names}
+    spellings = {name.lower(): name for name in ad}
+    return {spellings[n.lower()]: ad[spellings[n.lower()]] for n in names if n.lower() in spellings}
+
+
+def _scan(store: Reader, query: Query) -> Iterator[Job]:
+    ids = known_ids(store, query.ids)
+    last_key, last_finished = _position(query.page) if query.page else (-1, math.inf)
+    if query.scope == "history" and not ids:
+        yield from store.history((last_finished, last_key))
+        return
+    scan = {"queue": store.queued_jobs, "history": store.finished_jobs, "all": store.jobs}[query.scope]
+    for first, last in [job_id.keys for job_id in ids] or [ALL_KEYS]:
+        yield from scan(max(first, last_key + 1), last)
+
+
+def _position(token: str) -> tuple[int, float]:
+    key, _, finished = token.partition("_")
+    try:
+        if 0 <= int(key) < ALL_KEYS[1] and math.isfinite(float(finished)):
+            return int(key), float(finished)
+    except ValueError:
+        pass
+    raise InputError(f"{token[:80]!r} is not a page token\n  pass the one from the last page unchanged")
+
+
+def counts_by_name(counts: list[int] | tuple[int, ...]) -> dict[str, int]:
+    return {state.name.lower(): counts[state] for state in State}
+
+
+def summary(store: Reader, ids: list[str], also: list[int], limit: int) -> dict[str, Any]:
+    """Of the clusters of `ids`, or else of those with unfinished jobs and those in `also`."""
+    clusters = {job_id.cluster for job_id in known_ids(store, ids)}
+    tallies = [] if ids else list(store.unfinished_tallies())
+    listed = {(tally.cluster, tally.batch) for tally in tallies}
+    extra = (tally for cluster in clusters.union(also) for tally in store.tallies(cluster))
+    tallies += (tally for tally in extra if (tally.cluster, tally.batch) not in listed and any(tally.counts))
+    batches: dict[str | int, list[Tally]] = {}
+    for tally in sorted(tallies):
+        batches.setdefault(tally.batch or tally.cluster, []).append(tally)
+    return {
+        "batches": [_batch(store, group) for group in list(batches.values())[:limit]],
+        "batch_count": len(batches),
+        "counts": _sum(tallies),
+    }
+
+
+def _sum(tallies: list[Tally]) -> dict[str, int]:
+    return counts_by_name([sum(tally.counts[state] for tally in tallies) for state in State])
+
+
+def _batch(store: Reader, tallies: list[Tally]) -> dict[str, Any]:
+    first = next(store.jobs(*JobId(tallies[0].cluster).keys))
+    return {
+        "name": tallies[0].batch or None,
+        "command": first.command_line(),
+        "submitted": first.get("QDate"),
+        "clusters": [tally.cluster for tally in tallies],
+        "counts": _sum(tallies),
+    }

@@ -1,0 +1,40 @@
+"""Finds the jobs that ids and constraints name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from jobyard.classad import evaluate, parse, truth
+from jobyard.errors import UnknownJobError
+from jobyard.model.ids import JobId, parse_id, without_overlaps
+from jobyard.model.job import Job
+from jobyard.store.reader import Reader
+
+
+def first_job(store: Reader, job_id: JobId) -> Job:
+    job = next(store.jobs(*job_id.keys), None)
+    if job is None:
+        raise UnknownJobError(
+            f"there is no job {job_id}\n  `jobyard q` and `jobyard history` list those there are"
+        )
+    if job_id.submitted is not None and job_id.submitted != job.get("QDate"):
+        raise UnknownJobError(
+            f"that GlobalJobId is not of this yard, whose job {job_id} was submitted at another time"
+        )
+    return job
+
+
+def known_ids(store: Reader, texts: list[str]) -> list[JobId]:
+    """Refuses them all if one is malformed or unknown."""
+    ids = [parse_id(text) for text in texts]
+    for job_id in ids:
+        if job_id.submitted is not None or not any(store.counts(job_id)):
+            first_job(store, job_id)
+    return without_overlaps(ids)
+
+
+def constraint(where: str | None) -> Callable[[Job], bool]:
+    if where is None:
+        return lambda job: True
+    expression = parse(where)
+    return lambda job: truth(evaluate(expression, job.classad())) is True

@@ -1,0 +1,288 @@
+"""The manager as the HTTP API sees it. Nothing here blocks the event loop."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import hashlib
+import logging
+import os
+import pwd
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from jobyard import __version__
+from jobyard.config import Config, load_config
+from jobyard.engines.local.detect import detect_machine
+from jobyard.engines.local.engine import LocalEngine
+from jobyard.engines.local.link import keep_linked
+from jobyard.errors import InputError, JobyardError, UnavailableError
+from jobyard.model.job import State
+from jobyard.model.machine import Machine
+from jobyard.model.submission import ClusterSpec
+from jobyard.runner.protocol import Tags
+from jobyard.store.database import encode, open_for_writing
+from jobyard.store.ledger import Ledger
+from jobyard.store.pool import ReadPool
+from jobyard.store.reader import ALL_KEYS, Reader
+from jobyard.store.turn import Turn
+from jobyard.yard import Yard
+
+from . import actions, admission, progress, why
+from .highwater import HighWater
+from .space import Space
+from .userlogs import UserLogs
+from .writer import Writer
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_LOG_PATIENCE_AT_SUBMIT = 0.1
+_LOG_PATIENCE_AT_END = 2.0
+_STOP_PATIENCE = 1.0
+
+
+class Manager:
+    def __init__(self, yard: Yard) -> None:
+        self.yard = yard
+        self._loop = asyncio.get_running_loop()
+        self._started = time.time()
+        self._user = _user_name()
+        self._config_stamp = self._stamp_config()
+        self._config_error: JobyardError | None = None
+        self._reconfiguring = asyncio.Lock()
+        self._committed = asyncio.Event()
+        config = load_config(yard.config)
+        machine = detect_machine(config, yard.home)
+        self._high_water = HighWater(yard)
+        self._ledger = Ledger(open_for_writing(yard.store), yard.output)
+        self._pool = ReadPool(yard.store, yard.output)
+        self._space = Space(yard)
+        self.yard_id: str = self._ledger.meta("yard_id")
+        self._high_water.check(self._ledger.meta("last_cluster"))
+        tags = Tags(yard.keeper, self.yard_id)
+        self._writer = Writer(
+            self._ledger, self._space, lambda wake: LocalEngine(tags, wake), config, machine, self._on_commit
+        )
+        self._logs = UserLogs(
+            yard.log_intents,
+            lambda after, limit: self._pool.read(lambda store: store.log_backlog(after, limit)),
+            lambda seqs: self._writer.request(lambda turn: turn.ledger.clear_log_entries(seqs)).result(),
+        )
+        self._link: asyncio.Task[None] | None = None
+
+    async def start(self) -> None:
+        self._writer.start()
+        self._logs.start()
+        self._link = asyncio.create_task(keep_linked(self.yard, self.yard_id, self._writer.post_reports))
+        self._config_stamp = None
+        await self.follow_config()
+
+    def begin_stopping(self) -> None:
+        self._writer.is_stopping = True
+        self._announce_commit()
+
+    async def stop(self) -> bool:
+        """Returns whether jobs are left running."""
+        self.begin_stopping()
+        engine, has_attempts = self._writer.engine, True
+        with contextlib.suppress(JobyardError):
+            await self._write(lambda turn: engine.dismiss_keeper())
+            await self._logs_written(_STOP_PATIENCE)
+            has_attempts = bool(await self.read(Reader.attempts))
+        if self._link:
+            self._link.cancel()
+            await asyncio.wait([self._link])
+        await asyncio.to_thread(self._writer.finish)
+        self._pool.close()
+        self._ledger.close()
+        return has_attempts
+
+    def _on_commit(self) -> None:
+        if self._ledger.has_new_log_entries:
+            self._ledger.has_new_log_entries = False
+            self._logs.notice()
+        self._loop.call_soon_threadsafe(self._announce_commit)
+
+    def _announce_commit(self) -> None:
+        self._committed.set()
+        self._committed = asyncio.Event()
+
+    async def read(self, question: Callable[[Reader], T]) -> T:
+        return await asyncio.to_thread(self._pool.read, question)
+
+    async def _write(self, work: Callable[[Turn], T], token: str | None = None) -> T:
+        def once(turn: Turn) -> T:
+            reply: T | None = turn.ledger.reply_to(token) if token else None
+            if reply is None:
+                reply = work(turn)
+                if token:
+                    turn.ledger.remember_reply(token, reply, turn.now)
+            return reply
+
+        return await asyncio.wrap_future(self._writer.request(once))
+
+    # Configuration
+
+    def _stamp_config(self) -> object:
+        try:
+            status = os.stat(self.yard.config)
+        except OSError:
+            return ()
+        return status.st_ino, status.st_size, status.st_ctime_ns
+
+    async def follow_config(self) -> None:
+        """Takes up a config.toml that has changed. While it is faulty, the last good one stays in force."""
+        async with self._reconfiguring:
+            stamp = self._stamp_config()
+            if stamp == self._config_stamp:
+                return
+            try:
+                config, machine = self._writer.config, self._writer.machine
+                if self._config_stamp is not None:
+                    config = await asyncio.to_thread(load_config, self.yard.config)
+                    machine = await asyncio.to_thread(detect_machine, config, self.yard.home)
+                await self._write(lambda turn: self._adopt(turn, config, machine))
+                self._config_stamp, self._config_error = stamp, None
+            except InputError as error:
+                self._config_stamp, self._config_error = stamp, error
+            except UnavailableError as error:
+                log.warning("cannot take up the configuration yet: %s", error)
+
+    def _adopt(self, turn: Turn, config: Config, machine: Machine) -> None:
+        self._writer.config = config
+        turn.use_machine(machine)
+        lasting = {name: value for name, value in machine.ad.items() if name != "Disk"}
+        facts = encode([machine.cpus, machine.megabytes, machine.gpus, machine.limits, lasting])
+        fingerprint = hashlib.sha256(facts.encode()).hexdigest()
+        if turn.ledger.meta("machine") != fingerprint:
+            turn.ledger.set_meta("machine", fingerprint)
+            for key in turn.ledger.keys_in_states([State.IDLE], *ALL_KEYS, in_queue=True):
+                turn.change(turn.job(key), [])
+
+    # Requests
+
+    def _standstill(self) -> str | None:
+        if self._space.is_full:
+            return f"the disk that holds {self.yard.home} is full"
+        return self._writer.problem or (
+            None if self._writer.engine.is_connected else "the keeper is starting"
+        )
+
+    def status(self) -> dict[str, Any]:
+        machine = self._writer.machine
+        return {
+            "version": __version__,
+            "pid": os.getpid(),
+            "started": int(self._started),
+            "machine": {
+                "cpus": machine.cpus,
+                "memory": machine.megabytes,
+                "gpus": list(machine.gpus),
+                "ad": machine.ad,
+            },
+            "standstill": self._standstill(),
+        }
+
+    def _check_open_for_work(self, engine: str | None) -> None:
+        if self._config_error:
+            raise self._config_error
+        self._writer.config.check_engine(engine)
+
+    async def reserve_cluster(self, engine: str | None) -> int:
+        self._check_open_for_work(engine)
+
+        def reserve(turn: Turn) -> int:
+            self._space.refuse_if_full()
+            return turn.ledger.next_numbers("last_cluster")[0]
+
+        cluster_id = await self._write(reserve)
+        self._high_water.raise_to(cluster_id)
+        return cluster_id
+
+    async def submit(
+        self, specs: list[ClusterSpec], after: list[str], engine: str | None, token: str | None
+    ) -> dict[str, Any]:
+        self._check_open_for_work(engine)
+        checked = await asyncio.to_thread(admission.check, specs)
+
+        def admit(turn: Turn) -> dict[str, Any]:
+            self._space.refuse_if_full()
+            return admission.admit(turn, checked, after, self._user)
+
+        reply = await self._write(admit, token)
+        self._high_water.raise_to(max(cluster["id"] for cluster in reply["clusters"]))
+        if any("UserLog" in each.spec.ad or "UserLog" in each.spec.varying for each in checked):
+            await self._logs_written(_LOG_PATIENCE_AT_SUBMIT)
+        return {**reply, "warnings": [*self._writer.config.warnings, *reply["warnings"]]}
+
+    async def _preselect(self, action: str, targets: actions.Targets) -> list[int] | None:
+        return (
+            None
+            if targets.where is None
+            else await self.read(lambda store: actions.candidates(store, action, targets))
+        )
+
+    async def act(
+        self, action: str, targets: actions.Targets, reason: str | None, token: str | None
+    ) -> dict[str, Any]:
+        keys = await self._preselect(action, targets)
+        because = reason or f"via jobyard {action} (by user {self._user})"
+        reply = await self._write(lambda turn: actions.act(turn, action, targets, keys, because), token)
+        # Most jobs end at the first signal. Waiting a moment lets the caller's next command see them gone.
+        await self._until(
+            lambda store: not store.any_stopping(), bool, _STOP_PATIENCE if reply["changed"] else 0
+        )
+        await self._logs_written(_LOG_PATIENCE_AT_SUBMIT)
+        return reply
+
+    async def edit(
+        self, targets: actions.Targets, values: dict[str, Any], token: str | None
+    ) -> dict[str, Any]:
+        keys = await self._preselect("edit", targets)
+        return await self._write(lambda turn: actions.edit(turn, targets, keys, values), token)
+
+    async def explain(self, job_id: str) -> list[dict[str, Any]]:
+        situation = why.Situation(
+            self._writer.machine, self._writer.engine.occupancy, self._standstill(), time.time()
+        )
+        return await self.read(lambda store: why.explain(store, job_id, situation))
+
+    async def wait(self, ids: list[str], seconds: float) -> dict[str, Any]:
+        result = await self._until(
+            lambda store: progress.progress(store, ids), lambda r: r["settled"], seconds
+        )
+        if result["settled"]:
+            await self._logs_written(_LOG_PATIENCE_AT_END)
+        return result
+
+    async def _until(
+        self, question: Callable[[Reader], T], is_final: Callable[[T], bool], seconds: float
+    ) -> T:
+        """Asks again after each commit. Returns the last answer, final or not."""
+        deadline = self._loop.time() + seconds
+        while True:
+            committed, began = self._committed, self._loop.time()
+            answer = await self.read(question)
+            now = self._loop.time()
+            if is_final(answer) or now >= deadline or self._writer.is_stopping:
+                return answer
+            # A costly question is asked less often.
+            await asyncio.sleep(min(4 * (now - began), deadline - now))
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(committed.wait(), deadline - self._loop.time())
+
+    async def _logs_written(self, seconds: float) -> None:
+        last = await self.read(Reader.last_in_log_backlog)
+        deadline = self._loop.time() + seconds
+        while self._logs.tried_up_to < last and self._loop.time() < deadline:
+            await asyncio.sleep(0.002)
+
+
+def _user_name() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return str(os.getuid())

@@ -1,0 +1,181 @@
+"""The one thread that changes the store.
+
+Each turn takes all that arrived during the last one, applies it, schedules, and commits once. Only then are
+clients answered and orders sent. If the commit fails, all that is in memory is dropped and read again.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, NamedTuple, TypeVar
+
+from jobyard.config import Config
+from jobyard.engines.local.engine import LocalEngine
+from jobyard.engines.local.link import Connection
+from jobyard.errors import JobyardError, UnavailableError
+from jobyard.model import lifecycle
+from jobyard.model.machine import Machine
+from jobyard.runner.protocol import Report
+from jobyard.store.database import DiskFullError
+from jobyard.store.ledger import Ledger
+from jobyard.store.turn import Turn
+
+from .gates import update_gates
+from .space import Space
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_POLICY_BATCH = 1000
+_RETRY_SECONDS = 1.0
+_LONGEST_SLEEP = 60.0  # timers are in wall-clock time, which can jump
+
+
+class _Task(NamedTuple):
+    work: Callable[[Turn], Any]
+    reply: Future[Any] | None
+
+
+class Writer(threading.Thread):
+    def __init__(
+        self,
+        ledger: Ledger,
+        space: Space,
+        make_engine: Callable[[Callable[[], None]], LocalEngine],
+        config: Config,
+        machine: Machine,
+        on_commit: Callable[[], None],
+    ) -> None:
+        super().__init__(name="writer", daemon=True)
+        self.engine = make_engine(self.wake)
+        self.config = config
+        self.machine = machine
+        self.is_stopping = False
+        self.problem: str | None = None
+        """Why the last turn failed, if it did."""
+        self._ledger = ledger
+        self._space = space
+        self._on_commit = on_commit
+        self._inbox: queue.SimpleQueue[_Task | None] = queue.SimpleQueue()
+        self._wake_at: float | None = 0.0
+        self._connection: Connection | None = None
+
+    def request(self, work: Callable[[Turn], T]) -> Future[T]:
+        """Runs `work`, all or nothing. The result comes once it is committed."""
+        reply: Future[T] = Future()
+        reply.set_running_or_notify_cancel()
+        self._inbox.put(_Task(work, reply))
+        return reply
+
+    def post_reports(self, connection: Connection, reports: list[Report] | None) -> None:
+        self._connection = connection
+        self._inbox.put(_Task(lambda turn: self.engine.receive(turn, connection, reports), None))
+
+    def wake(self) -> None:
+        self._inbox.put(_Task(lambda turn: None, None))
+
+    def finish(self) -> None:
+        self._inbox.put(None)
+        self.join()
+
+    def run(self) -> None:
+        while True:
+            arrived = self._gather()
+            self._take_turn([task for task in arrived if task is not None])
+            if None in arrived:
+                return
+
+    def _gather(self) -> list[_Task | None]:
+        timeout = (
+            None if self._wake_at is None else min(_LONGEST_SLEEP, max(0.0, self._wake_at - time.time()))
+        )
+        arrived = []
+        with contextlib.suppress(queue.Empty):
+            arrived.append(self._inbox.get(timeout=timeout))
+            while True:
+                arrived.append(self._inbox.get_nowait())
+        return arrived
+
+    def _take_turn(self, tasks: list[_Task]) -> None:
+        try:
+            try:
+                self._space.check()
+                outcomes = self._commit(tasks)
+            except DiskFullError:
+                self.engine.reset()
+                self._space.give_up_reserve()
+                self._ledger.make_room(self._space.reserve_bytes)
+                outcomes = self._commit(tasks)
+        except Exception as error:
+            outcomes = [self._note_failure(error)] * len(tasks)
+        else:
+            self.problem = None
+            self.engine.send_orders()
+            self._on_commit()
+        for task, outcome in zip(tasks, outcomes, strict=True):
+            if task.reply and isinstance(outcome, Exception):
+                task.reply.set_exception(outcome)
+            elif task.reply:
+                task.reply.set_result(outcome)
+
+    def _note_failure(self, error: Exception) -> JobyardError:
+        if str(error) != self.problem:
+            log.error("cannot commit: %s", error, exc_info=not isinstance(error, JobyardError))
+        self.problem = str(error)
+        self.engine.reset()
+        if self._connection:  # its hello may be among what was just lost
+            self._connection.drop()
+        self._wake_at = time.time() + _RETRY_SECONDS
+        return error if isinstance(error, JobyardError) else _internal(error)
+
+    def _commit(self, tasks: list[_Task]) -> list[Any]:
+        ledger = self._ledger
+        with ledger.transaction():
+            turn = Turn(ledger, self.machine, time.time())
+            outcomes = [self._do(task, turn) for task in tasks]
+            ledger.flush()
+            for key in ledger.due_keys(turn.now, _POLICY_BATCH):
+                job = turn.job(key)
+                events = lifecycle.follow_policy(job, turn.now)
+                turn.change(job, events)
+            update_gates(turn)
+            may_start = not (self._space.is_full or self.is_stopping)
+            self.engine.dispatch(turn, turn.machine, self.config, may_start)
+            ledger.flush()
+            timers = (
+                ledger.next_due(),
+                self.engine.wake_at,
+                turn.now + _RETRY_SECONDS if self._space.is_full else None,
+            )
+        self.machine = turn.machine
+        self._wake_at = min((timer for timer in timers if timer is not None), default=None)
+        return outcomes
+
+    def _do(self, task: _Task, turn: Turn) -> Any:
+        if task.reply is None:
+            return task.work(turn)
+        refusal: Exception | None = None
+        try:
+            with turn.ledger.transaction():
+                return task.work(turn)
+        except JobyardError as error:
+            if error.__cause__ is not None and isinstance(error, DiskFullError):
+                raise  # SQLite may have rolled back the whole turn
+            refusal = error
+        except Exception as error:
+            log.exception("a request failed")
+            refusal = _internal(error)
+        return refusal
+
+
+def _internal(error: Exception) -> UnavailableError:
+    return UnavailableError(
+        f"the manager met an internal error: {error!r}\n  manager.log in the yard has the details"
+    )
