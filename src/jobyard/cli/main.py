@@ -42,6 +42,7 @@ GROUPS = {
         "daemon": ("daemon", "start, stop or ask after the manager"),
         "doctor": ("doctor", "check the yard and the host"),
         "eval": ("evaluate", "evaluate ClassAd expressions"),
+        "compat": ("compat", "write condor_submit, condor_q and other look-alikes"),
         "completion": ("completion", "print a script for tab completion"),
     },
 }

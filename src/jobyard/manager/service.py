@@ -64,7 +64,12 @@ class Manager:
         self._high_water.check(self._ledger.meta("last_cluster"))
         tags = Tags(yard.keeper, self.yard_id)
         self._writer = Writer(
-            self._ledger, self._space, lambda wake: LocalEngine(tags, wake), config, machine, self._on_commit
+            self._ledger,
+            self._space,
+            lambda wake: LocalEngine(tags, yard.spool, wake),
+            config,
+            machine,
+            self._on_commit,
         )
         self._logs = UserLogs(
             yard.log_intents,
@@ -100,7 +105,7 @@ class Manager:
         self._ledger.close()
         return has_attempts
 
-    def _on_commit(self) -> None:
+    def _on_commit(self, turn: Turn) -> None:
         if self._ledger.has_new_log_entries:
             self._ledger.has_new_log_entries = False
             self._logs.notice()

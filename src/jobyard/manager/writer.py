@@ -51,7 +51,7 @@ class Writer(threading.Thread):
         make_engine: Callable[[Callable[[], None]], LocalEngine],
         config: Config,
         machine: Machine,
-        on_commit: Callable[[], None],
+        on_commit: Callable[[Turn], None],
     ) -> None:
         super().__init__(name="writer", daemon=True)
         self.engine = make_engine(self.wake)
@@ -117,8 +117,6 @@ class Writer(threading.Thread):
             outcomes = [self._note_failure(error)] * len(tasks)
         else:
             self.problem = None
-            self.engine.send_orders()
-            self._on_commit()
         for task, outcome in zip(tasks, outcomes, strict=True):
             if task.reply and isinstance(outcome, Exception):
                 task.reply.set_exception(outcome)
@@ -155,6 +153,8 @@ class Writer(threading.Thread):
                 turn.now + _RETRY_SECONDS if self._space.is_full else None,
             )
         self.machine = turn.machine
+        self.engine.send_orders()
+        self._on_commit(turn)
         self._wake_at = min((timer for timer in timers if timer is not None), default=None)
         return outcomes
 

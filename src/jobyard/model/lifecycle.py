@@ -15,7 +15,7 @@ from . import policy
 from .events import Event, usage_text
 from .job import ACTIVE, UNFINISHED, HoldCode, Job, State
 
-_OUTCOME = ("ExitCode", "ExitSignal", "CompletionDate")
+_OUTCOME = ("ExitCode", "ExitSignal", "CompletionDate", "TransferNote")
 _HOLD = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 
 
@@ -25,7 +25,7 @@ class Cause(enum.Enum):
     OVER_MEMORY = enum.auto()
     OVER_TIME = enum.auto()
     LOST = enum.auto()
-    FAULT = enum.auto()  # it could not be started
+    FAULT = enum.auto()  # it could not be started, or its files could not be moved
 
 
 @dataclass(slots=True)
@@ -40,6 +40,8 @@ class Ending:
     user_cpu: float = 0.0
     system_cpu: float = 0.0
     fault: policy.Hold | None = None
+    note: str | None = None
+    spool_is_kept: bool = False
 
 
 def _enter(job: Job, state: State, now: float) -> None:
@@ -195,7 +197,14 @@ def ended(job: Job, ending: Ending) -> list[Event]:
     if job.attempt_started:
         _account(job, ending)
     _forget_attempt(job)
+    if ending.spool_is_kept:
+        job.attrs["SpoolIsKept"] = True
+    if ending.note:
+        job.attrs["TransferNote"] = ending.note
     if ending.cause is Cause.EXITED:
+        _record_exit(job, ending)
+        job.add("NumJobCompletions", 1)
+    elif ending.cause is Cause.FAULT and (ending.code, ending.signal) != (None, None):
         _record_exit(job, ending)
     if job.state is State.REMOVING:
         return _abort(job, now)
@@ -231,7 +240,6 @@ def _record_exit(job: Job, ending: Ending) -> None:
         job.attrs["ExitCode"] = ending.code
     else:
         job.attrs["ExitSignal"] = ending.signal
-    job.add("NumJobCompletions", 1)
 
 
 def _run_usage(ending: Ending) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterable
 
 from . import protocol, system
+from .handoff import read_receipt
 from .protocol import Report
 from .spawn import Launch
 from .system import Process
@@ -25,11 +26,16 @@ _SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGKILL, signal.SIGHUP)
 
 
 class Attempt:
-    def __init__(self, attempt_id: int, tag: int, pid: int, lane: int, launch: Launch) -> None:
+    def __init__(
+        self, attempt_id: int, tag: int, pid: int, lane: int, launch: Launch, receipt: int | None
+    ) -> None:
+        """`receipt` is a descriptor if `pid` is a runner, and not the job's own program."""
         self.id = attempt_id
         self.tag = tag
         self.pid = pid
         self.lane = lane
+        self.has_runner = receipt is not None
+        self._receipt = receipt
         self.megabytes: int | None = launch["megabytes"]
         self.seconds: float | None = launch["seconds"]
         self.peak_kb = 0
@@ -54,16 +60,35 @@ class Attempt:
         self.is_over_memory = self.megabytes is not None and used_kb > self.megabytes * 1024
 
     def record_exit(self, status: int, usage: resource.struct_rusage, inherited_kb: int) -> None:
-        self.exit = {"user_cpu": usage.ru_utime, "system_cpu": usage.ru_stime}
-        if os.WIFSIGNALED(status):
-            self.exit["signal"] = os.WTERMSIG(status)
-            if self.cause is None and self.exit["signal"] in _SHUTDOWN_SIGNALS:
-                self._undecided_until = time.monotonic() + _SHUTDOWN_SECONDS
-        else:
-            self.exit["code"] = os.WEXITSTATUS(status)
-        # The kernel's figure is never below the size of the process that did the spawning.
-        if system.peak_kilobytes(usage) > inherited_kb:
+        outcome: Report = (
+            {"signal": os.WTERMSIG(status)} if os.WIFSIGNALED(status) else {"code": os.WEXITSTATUS(status)}
+        )
+        if self._receipt is not None:
+            outcome = self._runner_outcome(read_receipt(self._receipt), outcome)
+        elif system.peak_kilobytes(usage) > inherited_kb:
+            # The kernel's figure is never below the size of the process that did the spawning.
             self.peak_kb = max(self.peak_kb, system.peak_kilobytes(usage))
+        if self.cause is None and outcome.get("signal") in _SHUTDOWN_SIGNALS:
+            self._undecided_until = time.monotonic() + _SHUTDOWN_SECONDS
+        self.exit = {"user_cpu": usage.ru_utime, "system_cpu": usage.ru_stime, **outcome}
+
+    def _runner_outcome(self, receipt: Report | None, runner_exit: Report) -> Report:
+        """The runner's own exit is never taken for the job's."""
+        if receipt is None:
+            receipt = {"left": True}
+            if "code" in runner_exit:
+                message = f"its runner failed with code {runner_exit['code']}; see manager.log in the yard"
+                receipt["problem"] = {"step": "program", "errno": 0, "message": message}
+        self.peak_kb = max(self.peak_kb, receipt.get("peak_kb", 0))
+        if "problem" in receipt:
+            self.cause = self.cause or protocol.FAULT
+        elif "code" not in receipt and "signal" not in receipt:
+            self.cause = self.cause or protocol.LOST
+        return {
+            name: receipt[name]
+            for name in ("code", "signal", "problem", "note", "kept", "left")
+            if name in receipt
+        }
 
     def expect_leftovers(self, now: float) -> None:
         self._recheck_at = now

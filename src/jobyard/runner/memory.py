@@ -57,6 +57,8 @@ class MemoryWatch(threading.Thread):
         trees = system.find_tagged(self._tags.is_ours, {pid: a.tag for pid, a in leaders.items()})
         for attempt in attempts:
             pids = [process.pid for process in trees.get(attempt.tag, ())]
+            if attempt.has_runner and attempt.pid in pids:
+                pids.remove(attempt.pid)
             used = sum(map(system.resident_kilobytes, pids))
             if used > attempt.peak_kb and len(pids) > 1:
                 used = sum(map(system.proportional_kilobytes, pids))

@@ -23,7 +23,8 @@ Reports, from the keeper, are objects that say what they are under "is":
     hello      version, epoch, pid, lanes; in the same line, `started` and `ended` of all that is unforgotten
     started    attempt, lane, gpus, time, pid
     usage      attempt, peak_kb
-    ended      attempt, time, cause, and what is known of code, signal, peak_kb, user_cpu, system_cpu, problem
+    ended      attempt, time, cause, and what is known of code, signal, peak_kb, user_cpu, system_cpu and
+               problem; from a runner also note, kept (files for the next attempt) and left (files to sweep)
     withdrawn  attempt
     closed     lane
 
@@ -52,6 +53,7 @@ STOPPED = "stopped"  # on the manager's order
 OVER_MEMORY = "over-memory"
 OVER_TIME = "over-time"
 LOST = "lost"  # the keeper died or was shut down, so the outcome is unknown
+FAULT = "fault"  # the runner could not do its part, such as a transfer
 UNSTARTABLE = "unstartable"
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from . import protocol, system
 from .attempt import NEVER, Attempt, signal_all
+from .handoff import start_runner
 from .journal import Journal
 from .memory import MemoryWatch
 from .protocol import Report, Tags
@@ -241,16 +242,20 @@ class Supervisor:
         self._journal.append(started)
         system.tag_next_children(tag)
         try:
-            started["pid"] = pid = spawn(launch, environment)
+            if launch.get("sandbox"):
+                pid, receipt = start_runner(offer.attempt, launch, environment)
+            else:
+                pid, receipt = spawn(launch, environment), None
         except CannotStartError as error:
             ended = {"is": "ended", "attempt": offer.attempt, "time": time.time()}
             self._record_end({**ended, "cause": protocol.UNSTARTABLE, "problem": error.problem})
             return False
         attempt = self._attempts[offer.attempt] = self._leaders[pid] = Attempt(
-            offer.attempt, tag, pid, lane, launch
+            offer.attempt, tag, pid, lane, launch, receipt
         )
         if attempt.seconds is not None:
             self._timed.add(attempt)
+        started["pid"] = pid
         self._unforgotten[offer.attempt] = [started]
         self.outbox.append(started)
         self._memory.notice()

@@ -182,6 +182,15 @@ def peak_kilobytes(usage: resource.struct_rusage) -> int:
     return usage.ru_maxrss // 1024 if sys.platform == "darwin" else usage.ru_maxrss
 
 
+def nameless_file() -> int:
+    if _LINUX:
+        return os.memfd_create("jobyard")
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
 def usable_cpus() -> list[int]:
     return sorted(os.sched_getaffinity(0)) if _LINUX else list(range(os.cpu_count() or 1))
 

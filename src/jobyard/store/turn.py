@@ -25,6 +25,7 @@ class Turn:
         """Keys of jobs whose attempt may need an order."""
         self.clusters_with_outcomes: set[int] = set()
         """Clusters in which a job finished or was queued again."""
+        self.spool_needs_sweeping = False
 
     def use_machine(self, machine: Machine) -> None:
         self.machine, self.placer = machine, Placer(machine, self.now)
@@ -53,5 +54,6 @@ class Turn:
             self.changed_lines.add(job.shape)
         if job.state not in UNFINISHED or (job.tallied and job.tallied[1] not in UNFINISHED):
             self.clusters_with_outcomes.add(job.cluster.id)
+            self.spool_needs_sweeping |= "SpoolIsKept" in job.attrs
         self.ledger.save(job, events)
         return mismatch

@@ -12,6 +12,7 @@ _CAUSES = {
     protocol.OVER_MEMORY: Cause.OVER_MEMORY,
     protocol.OVER_TIME: Cause.OVER_TIME,
     protocol.LOST: Cause.LOST,
+    protocol.FAULT: Cause.FAULT,
     protocol.UNSTARTABLE: Cause.FAULT,
 }
 _HOLD_CODES = {
@@ -19,6 +20,9 @@ _HOLD_CODES = {
     "output": HoldCode.CANNOT_OPEN_OUTPUT,
     "input": HoldCode.CANNOT_OPEN_INPUT,
     "directory": HoldCode.BAD_DIRECTORY,
+    "transfer-input": HoldCode.TRANSFER_INPUT,
+    "transfer-output": HoldCode.TRANSFER_OUTPUT,
+    "container": HoldCode.CONTAINER,
     "log": HoldCode.CANNOT_WRITE_LOG,
 }
 
@@ -33,5 +37,10 @@ def ending_of(report: Report) -> Ending:
         report.get("peak_kb", 0),
         report.get("user_cpu", 0.0),
         report.get("system_cpu", 0.0),
-        problem and Hold(problem["message"], _HOLD_CODES[problem["step"]], problem["errno"]),
+        problem
+        and Hold(
+            problem["message"], _HOLD_CODES.get(problem["step"], HoldCode.CANNOT_START), problem["errno"]
+        ),
+        report.get("note"),
+        report.get("kept", False),
     )

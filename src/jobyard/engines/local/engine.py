@@ -19,6 +19,7 @@ from jobyard.model.lifecycle import Cause, Ending
 from jobyard.model.machine import Machine, decode_shape
 from jobyard.model.planner import Lane, Plan, Planner, Pool, Rank
 from jobyard.model.policy import Hold
+from jobyard.runner import protocol
 from jobyard.runner.protocol import Order, Report, Tags
 from jobyard.store.turn import Turn
 
@@ -49,9 +50,10 @@ class _Attempt:
 
 
 class LocalEngine:
-    def __init__(self, tags: Tags, wake: Callable[[], None]) -> None:
+    def __init__(self, tags: Tags, spool: str, wake: Callable[[], None]) -> None:
         self.occupancy = Occupancy()
         self.wake_at: float | None = None
+        self._spool = spool
         self._host = os.uname().nodename
         self._gpu_watch = GpuWatch(tags.is_ours, wake)
         self._connection: Connection | None = None
@@ -111,6 +113,7 @@ class LocalEngine:
             if same_epoch and not job.attempt_started:
                 turn.change(job, lifecycle.withdrawn(job, turn.now))
             else:
+                turn.spool_needs_sweeping = True
                 turn.change(job, lifecycle.ended(job, Ending(Cause.LOST, turn.now)))
         if not same_epoch:
             ledger.set_meta("keeper_epoch", hello["epoch"])
@@ -163,6 +166,7 @@ class LocalEngine:
             if attempt.lane in self._lanes:
                 lane = self._lanes[attempt.lane]
                 self._line(lane.line).run_seconds = report["time"] - lane.since
+            turn.spool_needs_sweeping |= report.get("left", False) or report["cause"] == protocol.LOST
             turn.record(job, lifecycle.ended(job, ending_of(report)))
 
     def _line(self, shape: str) -> Line:
@@ -268,7 +272,7 @@ class LocalEngine:
         shared: Launch = {}
         for attempt, job in zip(turn.ledger.next_numbers("last_attempt", len(jobs)), jobs, strict=True):
             try:
-                launch = launch_of(job, shape, config.kill_grace, turn.now)
+                launch = launch_of(job, shape, config.kill_grace, self._spool, turn.now)
             except ValueError as error:
                 turn.change(job, lifecycle.hold(job, Hold(str(error), HoldCode.CANNOT_START), turn.now))
                 self.wake_at = turn.now

@@ -19,7 +19,7 @@ Launch = dict[str, Any]
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS")
 
 
-def launch_of(job: Job, shape: Shape, default_grace: float, now: float) -> Launch:
+def launch_of(job: Job, shape: Shape, default_grace: float, spool: str, now: float) -> Launch:
     directory = job.get("Iwd")
     command = job.get("Cmd")
     grace = policy.number_of(job, "JobMaxVacateTime", now)
