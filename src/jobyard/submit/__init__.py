@@ -1,0 +1,6 @@
+"""HTCondor submit files to job descriptions. See docs/submit-files.md."""
+
+from jobyard.submit.reader import read_submit_file
+from jobyard.submit.submission import Submission
+
+__all__ = ["Submission", "read_submit_file"]

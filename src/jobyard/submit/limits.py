@@ -1,0 +1,39 @@
+"""Bounds that turn a runaway file into a message, not a hang or a full memory."""
+
+from jobyard.submit.messages import MistakeError
+
+MAX_FILE_BYTES = 128 * 1024**2
+MAX_LINES = 2_000_000
+MAX_VALUE = 1024**2  # characters, after macros are expanded
+MAX_MACRO_DEPTH = 64
+MAX_INCLUDE_DEPTH = 20
+MAX_INCLUDES = 1_000
+MAX_VARIABLES = 100
+MAX_SETTINGS = 5_000_000  # the definitions in force, summed over all queue statements
+MAX_EXPANSION = 1024**3  # bytes
+COMMAND_SECONDS = 60
+
+_BYTES_PER_VALUE = 16  # what a job's slot in a column costs, even when the value is shared
+
+
+class Budget:
+    """Counts the memory that expansion is about to take, so that it is refused before it is taken."""
+
+    def __init__(self) -> None:
+        self._left = MAX_EXPANSION
+
+    def spend(self, values: int, characters: int = 0) -> None:
+        self._left -= values * _BYTES_PER_VALUE + characters
+        if self._left < 0:
+            raise MistakeError(
+                f"the jobs' settings come to more than {MAX_EXPANSION >> 20:,} MB",
+                "queue fewer jobs at a time, or move long values into files",
+            )
+
+
+def check_length(characters: int) -> None:
+    if characters > MAX_VALUE:
+        raise MistakeError(
+            f"a value grows to more than {MAX_VALUE:,} characters",
+            "look for a macro that repeats itself, or move the text into a file",
+        )

@@ -1,0 +1,73 @@
+"""Errors and warnings. Each names the file, the line, the cause and the next step."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from jobyard.errors import InputError
+
+MAX_WARNINGS = 50
+
+
+class MistakeError(Exception):
+    """Raised by code that does not know the line. `command` is the one at fault, if several are read."""
+
+    def __init__(self, cause: str, advice: str, command: str | None = None) -> None:
+        super().__init__(cause, advice)
+        self.cause = cause
+        self.advice = advice
+        self.command = command
+
+
+class Place(NamedTuple):
+    file: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+    def message(self, cause: str, advice: str) -> str:
+        return _printable(f"{self}: {cause}") + "\n  " + _printable(advice)
+
+    def error(self, cause: str, advice: str) -> InputError:
+        return InputError(self.message(cause, advice))
+
+
+COMMAND_LINE = Place("command line")
+
+
+class Warnings:
+    """Says each thing once, however many jobs and queue statements it applies to."""
+
+    def __init__(self) -> None:
+        self._by_cause: dict[str, tuple[Place, str]] = {}
+
+    def add(self, place: Place, cause: str, advice: str) -> None:
+        self._by_cause.setdefault(cause, (place, advice))
+
+    def texts(self) -> list[str]:
+        found = sorted(self._by_cause.items(), key=lambda entry: (entry[1][0].file, entry[1][0].line or 0))
+        texts = [place.message(cause, advice) for cause, (place, advice) in found[:MAX_WARNINGS]]
+        if rest := found[MAX_WARNINGS:]:
+            place = rest[0][1][0]
+            texts.append(
+                place.message(f"{len(rest):,} more not shown", "mend the warnings above to see them")
+            )
+        return texts
+
+
+def shown(text: str, limit: int = 120) -> str:
+    """A user's text, short enough for a message."""
+    return f"`{text}`" if len(text) <= limit else f"`{text[: limit // 2]}...{text[-limit // 2 :]}`"
+
+
+def closest(name: str, candidates: Iterable[str]) -> str | None:
+    """The candidate that `name` is most likely a misspelling of."""
+    from difflib import get_close_matches
+
+    matches = get_close_matches(name.lower()[:100], list(candidates), n=1, cutoff=0.8)
+    return matches[0] if matches else None
+
+
+def _printable(text: str) -> str:
+    # A file can hold escape sequences, and bytes that a terminal's encoding refuses.
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

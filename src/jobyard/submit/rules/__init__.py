@@ -1,0 +1,52 @@
+"""Turns the commands of a batch into attributes, with the names and values that HTCondor gives them."""
+
+from jobyard.submit.batch import Batch
+from jobyard.submit.columns import listed
+from jobyard.submit.commands import COMMANDS
+from jobyard.submit.rules import arguments, custom, environment, paths, policy, program, resources, transfer
+
+_DEFAULTS = {"JobPrio": 0, "RequestCpus": 1, "Rank": 0.0, "JobNotification": 0, "LeaveJobInQueue": False}
+
+# Order matters: paths are relative to Iwd, transfers need the image, and `+Name` overrides everything.
+_RULES = (
+    program.set_universe,
+    paths.set_initial_directory,
+    transfer.set_mode,
+    transfer.set_container,
+    transfer.set_inputs,
+    transfer.set_remaps,
+    program.set_executable,
+    arguments.set_arguments,
+    environment.set_environment,
+    paths.set_streams,
+    paths.set_log,
+    resources.set_requests,
+    resources.set_gpu_needs,
+    policy.set_status,
+    policy.set_exit_policy,
+    policy.set_checkpointing,
+    policy.set_accounting,
+    custom.set_custom_resources,
+    custom.set_custom_attributes,
+)
+
+
+def make_attributes(batch: Batch) -> None:
+    for name in batch.commands:
+        _apply_table(batch, name)
+    for attribute, value in _DEFAULTS.items():
+        batch.default(attribute, value)
+    for rule in _RULES:
+        rule(batch)
+
+
+def _apply_table(batch: Batch, name: str) -> None:
+    # Even a ruled command is converted here, so that a bad value is reported at its own line.
+    command, column = COMMANDS[name], batch.value(name)
+    if command.attribute:
+        batch.attributes[command.attribute] = column
+    if command.ignored and any(
+        value is not None and value not in command.harmless for value in listed(column)
+    ):
+        cause = f"{batch.written(name)} has no effect here: {command.ignored}"
+        batch.warn(name, cause, "remove it, unless HTCondor runs this file too")
