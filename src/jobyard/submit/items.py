@@ -64,8 +64,18 @@ def _warn_of_spreadsheet_forms(
     if [column[0].lower() for column in columns] == [name.lower() for name in names] and "\n" in text:
         cause = f"the first row, {shown(first)}, looks like a header and makes a job"
         context.warnings.add(place, cause, "remove it, or skip it with a slice: `from [1:] ...`")
+    if first.startswith(("```", "sep=")):
+        context.warnings.add(
+            place, f"the first row, {shown(first)}, is not data but makes a job", "remove it"
+        )
     if len(names) == 1:
         return
+    if "\n" in text and not columns[-1][0] and all(columns[-1][1:]):
+        cause = f"only the first row has no value for $({names[-1]}), and it makes a job"
+        context.warnings.add(place, cause, "remove it if it is a title")
+    if all(field.endswith(",") for field in columns[-1]):
+        cause = f"every row ends in a comma, which becomes part of $({names[-1]})"
+        context.warnings.add(place, cause, "remove the commas, or name one more variable")
     if (
         ";" in first
         and first.count(";") == len(names) - 1

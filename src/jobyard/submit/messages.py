@@ -64,7 +64,11 @@ def closest(name: str, candidates: Iterable[str]) -> str | None:
     """The candidate that `name` is most likely a misspelling of."""
     from difflib import get_close_matches
 
-    matches = get_close_matches(name.lower()[:100], list(candidates), n=1, cutoff=0.8)
+    name, known = name.lower()[:100], list(candidates)
+    # Two swapped letters are too much of a short word for difflib.
+    matches = get_close_matches(name, known, n=1, cutoff=0.8) or [
+        word for word in known if word[:1] == name[:1] and sorted(word) == sorted(name)
+    ]
     return matches[0] if matches else None
 
 

@@ -62,7 +62,7 @@ def set_executable(batch: Batch) -> None:
     contained = each(lambda *images: any(images), batch.text("container_image"), batch.text("docker_image"))
     batch.derive(command, executables, shell, batch.value("transfer_executable"), contained)
     if not per_job and "TransferExecutable" not in batch.attributes:
-        _check_runnable(listed(batch.attributes["Cmd"])[0], batch)
+        _check_runnable(str(batch.attributes["Cmd"]), batch)
 
 
 def _no_executable(batch: Batch) -> MistakeError:
