@@ -63,7 +63,7 @@ def _read(owner: AdValue, stored: Any) -> Value:
 
 
 def members(values: ListValue, scope: AdValue) -> Iterable[Value]:
-    """Evaluate a list's members one by one. As in HTCondor, that is in the reader's scope, not the list's."""
+    """Evaluate a list's members one by one. As in HTCondor, functions pass their own scope, not the list's."""
     scope.evaluation.spend(len(values.items))
     return (run(item, scope) for item in values.items)
 
@@ -87,7 +87,7 @@ def copy_of(value: Value, scope: AdValue) -> Expr:
 
 
 def list_of(values: Iterable[Value], scope: AdValue) -> ListValue:
-    return ListValue(tuple([copy_of(value, scope) for value in values]))
+    return ListValue(tuple([copy_of(value, scope) for value in values]), scope)
 
 
 def _compile(expr: Expr) -> Code:
@@ -117,8 +117,7 @@ def _compile(expr: Expr) -> Code:
         case nodes.Call():
             return _call(expr)
         case nodes.ListExpr(items):
-            values = ListValue(items)
-            return lambda scope: values
+            return lambda scope: ListValue(items, scope)
         case nodes.AdExpr(entries):
             attributes = Attributes(dict(entries))
             return lambda scope: AdValue(attributes, scope.evaluation, scope)
@@ -140,7 +139,7 @@ def _select(base: Value, name: str, scope: AdValue) -> Value:
     if isinstance(base, AdValue):
         return _read(*resolve(base, name, bare=False))
     if isinstance(base, ListValue):
-        return list_of([_select(member, name, scope) for member in members(base, scope)], scope)
+        return list_of([_select(member, name, scope) for member in members(base, base.scope)], scope)
     return unusable(base)
 
 
@@ -203,7 +202,7 @@ def _subscript(base: Code, index: Code) -> Code:
         if isinstance(container, AdValue) and isinstance(key, str):
             return own_attribute(container, key)
         if isinstance(container, ListValue) and type(key) is int and 0 <= key < len(container.items):
-            return run(container.items[key], scope)
+            return run(container.items[key], container.scope)
         return mismatch(container, key)
 
     return pick

@@ -132,7 +132,7 @@ class _Parser:
     def call(self, name: Token, args: tuple[Expr, ...]) -> Expr:
         """A call, or the time that absTime("...") or relTime("...") spells."""
         match args:
-            case (Literal(str(spelling)), *_) if name.text.lower() in _TIME_LITERALS:
+            case (Literal(str(spelling)),) if name.text.lower() in _TIME_LITERALS:
                 read, example = _TIME_LITERALS[name.text.lower()]
                 time = read(spelling)
                 if time is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING, Final, TypeAlias
 
@@ -63,6 +63,7 @@ class ListValue:
     """A list. Its members stay unevaluated until something reads them."""
 
     items: tuple[Expr, ...]
+    scope: AdValue = field(compare=False, repr=False)
 
 
 Scalar: TypeAlias = bool | int | float | str | Special | AbsTime | RelTime

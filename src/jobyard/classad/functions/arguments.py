@@ -1,0 +1,107 @@
+"""Argument lists, environments and accounts."""
+
+import pwd
+import re
+from collections.abc import Iterable
+
+from jobyard.classad.evaluator import list_of, members
+from jobyard.classad.functions.conversions import checked_length
+from jobyard.classad.functions.registry import builtin
+from jobyard.classad.operators import unusable
+from jobyard.classad.text import to_bytes
+from jobyard.classad.values import ERROR, UNDEFINED, AdValue, ListValue, Value
+
+_BLANKS = " \t\n\r"
+_PLAIN_WORD = re.compile(f"[^{_BLANKS}]+")
+_QUOTED = re.compile("'((?:[^']|'')*+)'")
+_WORD = re.compile(f"(?:[^'{_BLANKS}]|'(?:[^']|'')*+')++")
+_NEEDS_QUOTES = re.compile(f"['{_BLANKS}]+")
+
+
+def _split_words(scope: AdValue, text: str) -> list[str] | None:
+    if text.count("'") % 2:
+        return None
+    words = _WORD.findall(text)
+    scope.evaluation.spend(len(words))
+    return [_QUOTED.sub(lambda part: part[1].replace("''", "'"), word) for word in words]
+
+
+def _join_words(words: Iterable[str]) -> str:
+    text = " ".join(
+        _NEEDS_QUOTES.sub(lambda part: "'" + part[0].replace("'", "''") + "'", word) or "''" for word in words
+    )
+    checked_length(len(text))
+    return text
+
+
+@builtin("argsToList")
+def _args_to_list(scope: AdValue, text: Value, syntax: Value = 2) -> Value:
+    if not isinstance(text, str) or type(syntax) is not int or syntax not in (1, 2):
+        return ERROR
+    words = _split_words(scope, text) if syntax == 2 else _PLAIN_WORD.findall(text)
+    return ERROR if words is None else list_of(words, scope)
+
+
+@builtin("listToArgs")
+def _list_to_args(scope: AdValue, values: Value, syntax: Value = 2) -> Value:
+    if not isinstance(values, ListValue) or type(syntax) is not int or syntax not in (1, 2):
+        return ERROR
+    words = [member for member in members(values, scope) if isinstance(member, str)]
+    if len(words) < len(values.items):
+        return ERROR
+    if syntax == 2:
+        return _join_words(words)
+    return ERROR if any(blank in word for word in words for blank in _BLANKS) else " ".join(words).lstrip()
+
+
+def _environment(settings: Iterable[str]) -> Value:
+    variables = {}
+    for setting in settings:
+        name, equals, _ = setting.partition("=")
+        if not (name and equals):
+            return ERROR
+        variables[to_bytes(name)] = setting
+    return _join_words(variables[name] for name in sorted(variables))
+
+
+@builtin("envV1ToV2")
+def _convert_environment(scope: AdValue, text: Value) -> Value:
+    if not isinstance(text, str):
+        return unusable(text)
+    settings = re.split("[;\n]", text)
+    scope.evaluation.spend(len(settings))
+    return _environment(filter(None, (setting.lstrip(_BLANKS) for setting in settings)))
+
+
+@builtin("mergeEnvironment")
+def _merge_environments(scope: AdValue, *texts: Value) -> Value:
+    settings = []
+    for text in texts:
+        if text is not UNDEFINED:
+            words = _split_words(scope, text) if isinstance(text, str) else None
+            if words is None:
+                return ERROR
+            settings += words
+    return _environment(settings)
+
+
+@builtin("userHome")
+def _user_home(scope: AdValue, user: Value, default: Value = UNDEFINED) -> Value:
+    fallback = default if isinstance(default, str) and default else UNDEFINED
+    if not isinstance(user, str):
+        return fallback or unusable(user)
+    scope.evaluation.spend(1000)  # the account database may be across a network
+    try:
+        return pwd.getpwnam(user).pw_dir
+    except (KeyError, ValueError):
+        return fallback
+
+
+@builtin("userMap")
+def _user_map(
+    scope: AdValue, map_name: Value, user: Value, preferred: Value = UNDEFINED, default: Value | None = None
+) -> Value:
+    """A yard has no map files, so no user is ever found."""
+    if default is not None:
+        return default
+    return ERROR if ERROR in (map_name, user) else UNDEFINED
