@@ -29,7 +29,8 @@ def until(condition, seconds=30):
 
 def is_alive(pid):
     try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
     except psutil.NoSuchProcess:
         return False
 
@@ -122,6 +123,10 @@ class Yard:
     def query(self, sql, *values):
         with contextlib.closing(apsw.Connection(f"{self.home}/store.db", apsw.SQLITE_OPEN_READONLY)) as store:
             return store.execute(sql, values).fetchall()
+
+    def alter_store(self, sql, *values):
+        with contextlib.closing(apsw.Connection(f"{self.home}/store.db")) as store:
+            store.execute(sql, values)
 
     def manager_pid(self):
         return self.client.daemon_status()["pid"]

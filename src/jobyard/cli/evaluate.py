@@ -65,7 +65,7 @@ def _evaluate(arguments: argparse.Namespace) -> int:
         except ClassAdSyntaxError as error:
             complain(str(error) if arguments.expressions else f"stdin:{number}: {error}")
             if arguments.json:  # then it is a result like any other
-                print(json.dumps({"type": "syntax-error", "value": None}), flush=True)
+                print(json.dumps({"type": "syntax-error"}), flush=True)
             else:
                 code = InputError.exit_code
         else:

@@ -11,6 +11,9 @@ from .terminal import note, print_json, safe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from jobyard.client.client import Client
     from jobyard.client.results import Explanation
 
 
@@ -26,12 +29,25 @@ def as_expression(value: object) -> str:
     return "[" + "; ".join(f"{name} = {as_expression(member)}" for name, member in value.items()) + "]"
 
 
-def describe(explanation: Explanation) -> str:
+def describe(explanation: Explanation, last_errors: Sequence[str] = ()) -> str:
     lines = [f"job {explanation['job']} {explanation['reason']}"]
+    if last_errors:
+        lines += ["its stderr ends with:", *(f"  {line}" for line in last_errors)]
+    if explanation["note"]:
+        lines.append(explanation["note"])
     if others := explanation["count"] - 1:
         lines.append(f"{explanation['state']} too: {others:,} more of its cluster")
     lines += (f"next: {step}" for step in explanation["next_steps"])
     return "\n  ".join(map(safe, lines))
+
+
+def last_errors(yard: Client, explanation: Explanation) -> list[str]:
+    from jobyard.client.output import last_lines, output_path
+
+    if explanation["state"] not in ("failed", "held"):
+        return []
+    ad = yard.show(explanation["job"])
+    return last_lines(output_path(ad, "Err"), 5) if ad["NumJobStarts"] else []
 
 
 def _add_id(parser: Parser) -> None:
@@ -67,18 +83,8 @@ def _why(arguments: argparse.Namespace) -> int:
         print_json(explanations)
         return 0
     for explanation in explanations:
-        print(describe(explanation))
-        if explanation["state"] in ("failed", "held"):
-            _print_last_errors(explanation["job"])
+        print(describe(explanation, last_errors(yard, explanation)))
     return 0
-
-
-def _print_last_errors(job_id: str) -> None:
-    from jobyard.client.output import last_lines, output_path
-
-    ad = client().show(job_id)
-    if ad["NumJobStarts"] and (lines := last_lines(output_path(ad, "Err"), 5)):
-        print("  its stderr ends with:", *(f"    {safe(line)}" for line in lines), sep="\n")
 
 
 def _add_logs_arguments(parser: Parser) -> None:

@@ -8,7 +8,7 @@ import sys
 from jobyard.client.client import Client
 from jobyard.units import parse_duration
 
-from .one_job import describe
+from .one_job import describe, last_errors
 from .parsing import Command, Parser, client
 from .progress import progress_bar
 from .rows import describe_counts, total_of
@@ -43,7 +43,8 @@ def wait_for(yard: Client, ids: list[str], timeout: float | None) -> int:
     if total_of(result["counts"]) > 1:
         note(describe_counts(result["counts"]))
     for job_id in result["unsuccessful"][:_MOST_EXPLAINED]:
-        note(describe(yard.why(job_id)[0]))
+        explanation = yard.why(job_id)[0]
+        note(describe(explanation, last_errors(yard, explanation)))
     return 1
 
 

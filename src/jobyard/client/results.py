@@ -46,6 +46,8 @@ class Explanation(TypedDict):
     count: int
     """How many of the jobs asked about are in this state."""
     reason: str
+    note: str | None
+    """What else went wrong as a consequence, such as outputs that were not made."""
     next_steps: list[str]
 
 

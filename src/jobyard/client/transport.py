@@ -7,7 +7,7 @@ import json
 import os
 import time
 
-from jobyard.errors import UnavailableError, error_from_wire
+from jobyard.errors import InputError, UnavailableError, error_from_wire
 from jobyard.yard import Yard, at_socket
 
 TYPE_CHECKING = False
@@ -106,7 +106,10 @@ def _doubt(message: bytes) -> str:
 
 
 def encode_request(method: str, path: str, body: object) -> bytes:
-    content = b"" if body is None else json.dumps(body, separators=(",", ":"), check_circular=False).encode()
+    try:
+        content = b"" if body is None else json.dumps(body, separators=(",", ":"), allow_nan=False).encode()
+    except (TypeError, ValueError) as error:
+        raise InputError(f"that cannot be sent to the manager: {error}") from None
     head = (
         f"{method} /v1{path} HTTP/1.1\r\n"
         "Host: jobyard\r\nConnection: close\r\nContent-Type: application/json\r\n"

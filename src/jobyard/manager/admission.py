@@ -53,6 +53,8 @@ def _check_cluster(spec: ClusterSpec) -> Checked:
         if name in attributes.RECORDED and name not in _SET_AT_SUBMIT | _DERIVED:
             raise InputError(f"{name} is recorded by jobyard, and a job cannot set it")
         attributes.check_values(name, values)
+        if name == "JobStatus" and any(value not in (None, 1, _HELD) for value in values):
+            raise InputError("a job is queued with JobStatus 1 (idle) or 5 (held)")
     if any(len(values) != spec.count for values in varying.values()):
         raise InputError("each varying attribute needs one value a job")
     for name in ("Cmd", "Iwd"):

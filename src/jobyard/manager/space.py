@@ -41,4 +41,4 @@ class Space:
 
     def refuse_if_full(self) -> None:
         if self.is_full:
-            raise DiskFullError(disk_message(self._yard.home, "is full, so the yard takes no new jobs"))
+            raise DiskFullError(disk_message(self._yard.home, "is full or over quota, so no job was queued"))

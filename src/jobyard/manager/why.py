@@ -61,6 +61,7 @@ def explain(store: Reader, text: str, situation: Situation) -> list[dict[str, An
                 "state": state.name.lower(),
                 "count": counts[state],
                 "reason": answer.reason,
+                "note": job.get("TransferNote"),
                 "next_steps": list(answer.next_steps),
             }
         )
@@ -110,7 +111,7 @@ def _held(job: Job, situation: Situation) -> _Answer:
     code, release = job.get("HoldReasonCode"), f"jobyard release {job.id}"
     reason = f"is held (code {code}): {job.get('HoldReason')}"
     if job.get("ExitCode") is not None or job.get("ExitBySignal"):
-        reason = f"{reason}; {_outcome(job)}"
+        reason = f"is held (code {code}): {_outcome(job)}; {job.get('HoldReason')}"
     if job.due is not None:
         reason += f"; its policy is checked again in {format_duration(job.due - situation.now + 0.999)}"
     steps: tuple[str, ...] = (release,)

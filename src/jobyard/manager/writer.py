@@ -161,18 +161,17 @@ class Writer(threading.Thread):
     def _do(self, task: _Task, turn: Turn) -> Any:
         if task.reply is None:
             return task.work(turn)
-        refusal: Exception | None = None
         try:
             with turn.ledger.transaction():
                 return task.work(turn)
-        except JobyardError as error:
-            if error.__cause__ is not None and isinstance(error, DiskFullError):
-                raise  # SQLite may have rolled back the whole turn
-            refusal = error
         except Exception as error:
+            # A failure of the disk is the whole turn's, and SQLite may have rolled that back.
+            if not turn.ledger.in_transaction or (isinstance(error, DiskFullError) and error.__cause__):
+                raise
+            if isinstance(error, JobyardError):
+                return error
             log.exception("a request failed")
-            refusal = _internal(error)
-        return refusal
+            return _internal(error)
 
 
 def _internal(error: Exception) -> UnavailableError:

@@ -52,6 +52,7 @@ _TEXT: dict[str, Callable[[str], object]] = {
     "UserLog": str,
     "JobBatchName": str,
     "ConcurrencyLimits": str,
+    "HoldReason": str,
 }
 _NUMBERS = frozenset(
     """
@@ -111,7 +112,5 @@ def _check_texts(name: str, texts: list[Any]) -> None:
                 _TEXT[name](text)
     except ValueError as error:
         raise InputError(f"{name} is malformed: {error}") from None
-    if name in ("Iwd", "Cmd") and not all(texts):
-        raise InputError(f"{name} is empty")
     if name == "Iwd" and not all(text.startswith("/") for text in texts):
         raise InputError("Iwd must be an absolute path")

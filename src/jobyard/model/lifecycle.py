@@ -14,6 +14,7 @@ from jobyard.units import format_duration, format_megabytes
 from . import policy
 from .events import Event, usage_text
 from .job import ACTIVE, UNFINISHED, HoldCode, Job, State
+from .machine import Machine
 
 _OUTCOME = ("ExitCode", "ExitSignal", "CompletionDate", "TransferNote")
 _HOLD = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
@@ -192,7 +193,7 @@ def _forget_attempt(job: Job) -> None:
     job.attempt, job.attempt_started, job.stop_reason = None, False, None
 
 
-def ended(job: Job, ending: Ending) -> list[Event]:
+def ended(job: Job, ending: Ending, machine: Machine) -> list[Event]:
     now, stop_reason = ending.time, job.stop_reason
     if job.attempt_started:
         _account(job, ending)
@@ -213,7 +214,15 @@ def ended(job: Job, ending: Ending) -> list[Event]:
         return _exited(job, ending)
     if stop_reason is not None and job.state not in ACTIVE:
         return []  # the eviction was told when the job was held
-    if why := _reason_to_hold(job, ending):
+    why = _reason_to_hold(job, ending)
+    if (
+        why
+        and why.code is HoldCode.OUT_OF_MEMORY
+        and (more := policy.more_memory(job, machine.megabytes, now))
+    ):
+        job.attrs["RequestMemory"] = more
+        stop_reason = f"{why.reason}; it now asks for {format_megabytes(more)}"
+    elif why:
         return hold(job, why, now)
     _enter(job, State.IDLE, now)
     return [_evicted(job, stop_reason or LOST_REASON, now, _run_usage(ending))]

@@ -54,6 +54,7 @@ def match(job: Job, machine: Machine, now: float) -> Shape | Mismatch:
             has = format_megabytes(machine.megabytes)
             reason = f"it asks for {format_megabytes(megabytes)} of memory, and this machine has {has}"
             raise _NoMatchError(reason, "lower RequestMemory (--memory), or set memory in config.toml")
+        _check_disk(job, machine, now, target)
         share, cards = _gpus(job, machine, now, target)
         claims = (*_limit_claims(job, machine, now), *_resource_claims(job, now, target))
         _check_requirements(job, now, target)
@@ -70,6 +71,16 @@ def _amount(job: Job, name: str, now: float, target: ClassAd) -> float:
         value = format_value(value_of(job, name, now, target))
         raise _NoMatchError(f"its {name} comes to {value}, which is no amount", f"set {name} to a number")
     return amount
+
+
+def _check_disk(job: Job, machine: Machine, now: float, target: ClassAd) -> None:
+    """Disk space is not booked, since the queue is not its only user."""
+    wanted, size = number_of(job, "RequestDisk", now, target), machine.ad.get("TotalDisk")
+    if wanted and isinstance(size, int) and wanted > size > 0:
+        asked, has = format_megabytes(wanted / 1024), format_megabytes(size / 1024)
+        raise _NoMatchError(
+            f"it asks for {asked} of disk, and the yard's disk holds {has}", "lower RequestDisk"
+        )
 
 
 def _gpus(job: Job, machine: Machine, now: float, target: ClassAd) -> tuple[int, tuple[str, ...]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, Literal, NamedTuple
 
-from jobyard.classad import ClassAd, next_change, truth, unparse
+from jobyard.classad import ClassAd, ListExpr, evaluate, next_change, truth, unparse
 
 from .job import ACTIVE, UNFINISHED, HoldCode, Job, State
 
@@ -45,6 +45,19 @@ def time_limit(job: Job, now: float) -> tuple[float, HoldCode] | None:
         (number_of(job, "AllowedJobDuration", now), HoldCode.JOB_DURATION),
     )
     return min(((seconds, code) for seconds, code in limits if seconds and seconds > 0), default=None)
+
+
+def more_memory(job: Job, most: int, now: float) -> int | None:
+    """The next request, up to `most` megabytes, of a job that went over its last one."""
+    ad, had = job.classad(), job.get("MemoryProvisioned", 0)
+    listed = ad.lookup("RetryRequestMemory")
+    if isinstance(listed, ListExpr):
+        sizes = [evaluate(size, ad, None, now) for size in listed.items]
+    else:
+        sizes = [ad.evaluate("NextRequestMemory", None, now)]
+        most = min(most, int(number_of(job, "MaxRequestMemory", now) or most))
+    usable = (int(min(size, most)) for size in sizes if isinstance(size, int | float) and math.isfinite(size))
+    return next((size for size in usable if size > had), None)
 
 
 def is_success(job: Job, now: float) -> bool:

@@ -46,6 +46,22 @@ def explained(path: str) -> Iterator[None]:
         raise DiskFullError(disk_message(os.path.dirname(path), cause)) from error
 
 
+@contextlib.contextmanager
+def atomically(connection: apsw.Connection) -> Iterator[None]:
+    """A transaction, or a part of one that can be undone alone."""
+    is_outermost = not connection.in_transaction
+    with explained(connection.filename):
+        connection.execute("BEGIN" if is_outermost else "SAVEPOINT part")
+        try:
+            yield
+            connection.execute("COMMIT" if is_outermost else "RELEASE part")
+        except BaseException:
+            # After some failures, a full disk among them, SQLite has already rolled everything back.
+            if connection.in_transaction:
+                connection.execute("ROLLBACK" if is_outermost else "ROLLBACK TO part; RELEASE part")
+            raise
+
+
 def disk_message(directory: str, cause: str) -> str:
     return (
         f"the disk that holds {directory} {cause}\n"
@@ -67,7 +83,7 @@ def open_for_writing(path: str) -> apsw.Connection:
         connection.pragma("cache_size", -16384)
         connection.pragma("temp_store", "memory")
         for number, script in enumerate(MIGRATIONS[version:], version + 1):
-            with connection:
+            with atomically(connection):
                 connection.execute(script)
                 connection.pragma("application_id", APPLICATION_ID)
                 connection.pragma("user_version", number)

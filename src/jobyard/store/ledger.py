@@ -14,7 +14,7 @@ from jobyard.model.events import Event
 from jobyard.model.ids import JobId
 from jobyard.model.job import Cluster, Gate, Job, State
 
-from .database import encode, explained
+from .database import atomically, encode
 from .reader import STATE_COLUMNS, Reader
 
 _FLUSH_EVERY = 4096
@@ -46,7 +46,7 @@ class Ledger(Reader):
         """All or nothing. One inside another can fail without failing the outer one."""
         self.flush()
         try:
-            with explained(self._db.filename), self._db:
+            with atomically(self._db):
                 yield
                 self.flush()
         except BaseException:
@@ -54,6 +54,10 @@ class Ledger(Reader):
                 gathered.clear()
             self._events, self._log_entries, self._last_seq = [], [], None
             raise
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._db.in_transaction
 
     def make_room(self, keep_bytes: int) -> None:
         """Lets the next commits reuse the write-ahead log. One larger than this gives its space back."""

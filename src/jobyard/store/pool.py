@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import apsw
 
-from .database import explained, open_for_reading
+from .database import atomically, open_for_reading
 from .reader import Reader
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ class ReadPool:
         except IndexError:
             connection = open_for_reading(self._path)
         try:
-            with explained(self._path), connection:
+            with atomically(connection):
                 answer = question(Reader(connection, self._capture_directory))
         finally:
             self._unused.append(connection)

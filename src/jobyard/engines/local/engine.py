@@ -13,7 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from jobyard.config import Config
-from jobyard.model import lifecycle
+from jobyard.model import lifecycle, matchtime
 from jobyard.model.job import HoldCode, Job, State
 from jobyard.model.lifecycle import Cause, Ending
 from jobyard.model.machine import Machine, decode_shape
@@ -114,7 +114,7 @@ class LocalEngine:
                 turn.change(job, lifecycle.withdrawn(job, turn.now))
             else:
                 turn.spool_needs_sweeping = True
-                turn.change(job, lifecycle.ended(job, Ending(Cause.LOST, turn.now)))
+                turn.change(job, lifecycle.ended(job, Ending(Cause.LOST, turn.now), turn.machine))
         if not same_epoch:
             ledger.set_meta("keeper_epoch", hello["epoch"])
         turn.attempts_to_steer.update(attempt.key for attempt in self._attempts.values())
@@ -167,7 +167,7 @@ class LocalEngine:
                 lane = self._lanes[attempt.lane]
                 self._line(lane.line).run_seconds = report["time"] - lane.since
             turn.spool_needs_sweeping |= report.get("left", False) or report["cause"] == protocol.LOST
-            turn.record(job, lifecycle.ended(job, ending_of(report)))
+            turn.record(job, lifecycle.ended(job, ending_of(report), turn.machine))
 
     def _line(self, shape: str) -> Line:
         return self._lines.get(shape) or self._lines.setdefault(shape, Line(shape))
@@ -272,6 +272,7 @@ class LocalEngine:
         shared: Launch = {}
         for attempt, job in zip(turn.ledger.next_numbers("last_attempt", len(jobs)), jobs, strict=True):
             try:
+                matchtime.fill_in(job, turn.machine, shape, turn.now)
                 launch = launch_of(job, shape, config.kill_grace, self._spool, turn.now)
             except ValueError as error:
                 turn.change(job, lifecycle.hold(job, Hold(str(error), HoldCode.CANNOT_START), turn.now))

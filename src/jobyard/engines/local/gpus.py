@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import re
 import shutil
 import subprocess
 import threading
@@ -24,20 +25,29 @@ _FRESH_SECONDS = 1.0
 Cards = dict[str, dict[str, Any]]
 
 
-def _query(option: str, fields: str) -> list[list[str]] | None:
+def _ask(*arguments: str) -> str | None:
     """None if there is no answer."""
     program = shutil.which("nvidia-smi")
     if program is None:
         return None
-    command = [program, f"{option}={fields}", "--format=csv,noheader,nounits"]
     try:
-        done = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", timeout=_DEADLINE_SECONDS, check=True
+        return subprocess.check_output(
+            [program, *arguments],
+            stderr=subprocess.DEVNULL,
+            text=True,
+            errors="replace",
+            timeout=_DEADLINE_SECONDS,
         )
     except (OSError, subprocess.SubprocessError) as error:
         log.warning("nvidia-smi gave no answer: %s", error)
         return None
-    rows = [[cell.strip() for cell in line.split(",")] for line in done.stdout.splitlines()]
+
+
+def _query(option: str, fields: str) -> list[list[str]] | None:
+    answer = _ask(f"{option}={fields}", "--format=csv,noheader,nounits")
+    if answer is None:
+        return None
+    rows = [[cell.strip() for cell in line.split(",")] for line in answer.splitlines()]
     return [row for row in rows if len(row) == fields.count(",") + 1]
 
 
@@ -54,6 +64,10 @@ def installed_cards() -> Cards:
             for name, value in zip(names, values, strict=True):
                 with contextlib.suppress(ValueError, KeyError):  # such as "[N/A]"
                     cards[index][name] = {"GlobalMemoryMb": int, "Capability": float}.get(name, str)(value)
+    if cards and (cuda := re.search(r"CUDA Version\s*:\s*(\d+)\.(\d+)", _ask() or "")):
+        major, minor = map(int, cuda.groups())
+        for card in cards.values():
+            card.update(DriverVersion=major + minor / 10, MaxSupportedVersion=major * 1000 + minor * 10)
     return cards
 
 
