@@ -9,21 +9,34 @@ from jobyard.classad.limits import CHARACTERS_PER_STEP, MAX_DEPTH, MAX_EVALUATIO
 from jobyard.classad.nodes import Expr
 from jobyard.classad.operators import BINARY, UNARY, mismatch, unusable
 from jobyard.classad.scopes import outermost, resolve
-from jobyard.classad.values import ERROR, INT_MAX, INT_MIN, UNDEFINED, AdValue, ListValue, Value, truth
+from jobyard.classad.values import (
+    ERROR,
+    INT_MAX,
+    INT_MIN,
+    UNDEFINED,
+    AdValue,
+    ListValue,
+    RelTime,
+    Value,
+    truncate,
+    truth,
+    wrap,
+)
 
 Code = Callable[[AdValue], Value]
+_STEPS_PER_TREE = 16  # following a reference takes as long as this many nodes
 
 
 def run(expr: Expr, scope: AdValue) -> Value:
     """Evaluate a whole tree and charge it to the limits. Raises LimitExceededError."""
     evaluation = scope.evaluation
-    if type(expr) is nodes.Literal:
+    if type(expr) is nodes.Literal and type(expr.value) is not RelTime:
         return _plain(scope, expr.value)
     program: tuple[Code, int, int] | None = expr.__dict__.get("_program")
     if program is None:
         program = expr.__dict__["_program"] = (_compile(expr), *nodes.measure(expr))
     code, depth, size = program
-    evaluation.spend(size)
+    evaluation.spend(size + _STEPS_PER_TREE)
     evaluation.depth += depth + 1
     if evaluation.depth > MAX_EVALUATION_DEPTH:
         raise LimitExceededError
@@ -63,7 +76,7 @@ def _read(owner: AdValue, stored: Any) -> Value:
 
 
 def members(values: ListValue, scope: AdValue) -> Iterable[Value]:
-    """Evaluate a list's members one by one. As in HTCondor, functions pass their own scope, not the list's."""
+    """A list's members, one by one. As in HTCondor, functions pass their own scope, not the list's."""
     scope.evaluation.spend(len(values.items))
     return (run(item, scope) for item in values.items)
 
@@ -78,7 +91,7 @@ def as_expression(value: Value) -> Expr:
 
 def copy_of(value: Value, scope: AdValue) -> Expr:
     """A value as an expression, charged in full: shared parts would otherwise let it grow exponentially."""
-    expr = as_expression(value)
+    expr = as_expression(RelTime(float(truncate(value.seconds))) if isinstance(value, RelTime) else value)
     depth, size = nodes.measure(expr)
     if depth > MAX_DEPTH:
         raise LimitExceededError
@@ -92,6 +105,8 @@ def list_of(values: Iterable[Value], scope: AdValue) -> ListValue:
 
 def _compile(expr: Expr) -> Code:
     match expr:
+        case nodes.Literal(RelTime(seconds)):
+            return lambda scope: seconds  # HTCondor's relTime("...") prints as a duration but is a real
         case nodes.Literal(value):
             return lambda scope: value
         case nodes.Attribute():
@@ -201,8 +216,10 @@ def _subscript(base: Code, index: Code) -> Code:
         container, key = base(scope), index(scope)
         if isinstance(container, AdValue) and isinstance(key, str):
             return own_attribute(container, key)
-        if isinstance(container, ListValue) and type(key) is int and 0 <= key < len(container.items):
-            return run(container.items[key], container.scope)
+        if isinstance(container, ListValue) and type(key) is int:
+            position = wrap(key, 32)
+            if 0 <= position < len(container.items):
+                return run(container.items[position], container.scope)
         return mismatch(container, key)
 
     return pick

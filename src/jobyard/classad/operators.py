@@ -192,6 +192,6 @@ def _negate(operand: Value) -> Value:
 UNARY: dict[str, Callable[[Value], Value]] = {
     "!": _logical_not,
     "-": _negate,
-    "+": lambda operand: operand if type(operand) in (int, float, RelTime, AbsTime) else unusable(operand),
+    "+": lambda operand: operand if type(operand) in (int, float, RelTime) else unusable(operand),
     "~": lambda operand: ~operand if type(operand) is int else unusable(operand),
 }

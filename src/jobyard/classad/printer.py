@@ -107,7 +107,7 @@ class _Printer:
             case RelTime(seconds):
                 text = format_rel_time(value, fraction=True)
                 if self.old and parse_rel_time(text) != value:
-                    return f"relTime({self.real(seconds)})"
+                    return self.real(seconds)
                 return f'relTime("{text}")'
 
     def real(self, number: float) -> str:

@@ -15,7 +15,7 @@ def from_bytes(data: bytes) -> str:
 
 
 def rejoin(text: str) -> str:
-    """Merge escaped bytes that concatenation has made into whole characters, so that equal bytes are equal."""
+    """Merge escaped bytes that now form whole characters, so that equal bytes are equal strings."""
     return text if text.isascii() else from_bytes(to_bytes(text))
 
 

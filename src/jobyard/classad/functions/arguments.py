@@ -99,9 +99,7 @@ def _user_home(scope: AdValue, user: Value, default: Value = UNDEFINED) -> Value
 
 @builtin("userMap")
 def _user_map(
-    scope: AdValue, map_name: Value, user: Value, preferred: Value = UNDEFINED, default: Value | None = None
+    scope: AdValue, map_name: Value, user: Value, preferred: Value = UNDEFINED, default: Value = UNDEFINED
 ) -> Value:
     """A yard has no map files, so no user is ever found."""
-    if default is not None:
-        return default
-    return ERROR if ERROR in (map_name, user) else UNDEFINED
+    return ERROR if ERROR in (map_name, user) else default

@@ -66,8 +66,10 @@ def to_real(scope: AdValue, value: Value) -> float | Special:
     match value:
         case Special():
             return value
-        case (int() | float() as number) | AbsTime(number) | RelTime(number):
+        case (int() | float() as number) | AbsTime(number):
             return float(number)
+        case RelTime(seconds):
+            return float(truncate(seconds))
         case str() if (parsed := leading_number(value)) is not None:
             return parsed
     return ERROR

@@ -37,9 +37,9 @@ def _compare_members(scope: AdValue, op: Value, values: Value, other: Value, *, 
         return unusable(values)
     for member in members(values, scope):
         outcome = BINARY[_COMPARISONS[op]](member, other)
-        if outcome is ERROR:
-            return ERROR
-        if (outcome is True) is decisive:
+        if isinstance(outcome, Special):
+            return ERROR if outcome is ERROR else False
+        if outcome is decisive:
             return decisive
     return not decisive
 

@@ -34,7 +34,7 @@ def _any_matches(scope: AdValue, pattern: Value, values: Value, options: Value =
         outcome = matches(scope, pattern, member, options)
         if outcome is UNDEFINED:
             result = UNDEFINED
-        elif outcome is not False:
+        elif outcome is True or not isinstance(member, str):  # a bad pattern just fails to match
             return outcome
     return result
 

@@ -9,7 +9,7 @@ from jobyard.classad.nodes import Attribute, Expr, measure
 from jobyard.classad.operators import unusable
 from jobyard.classad.parser import parse
 from jobyard.classad.printer import unparse
-from jobyard.classad.scopes import SCOPE_NAMES, resolve
+from jobyard.classad.scopes import SCOPE_NAMES, outermost, resolve
 from jobyard.classad.syntax_error import ClassAdSyntaxError
 from jobyard.classad.text import folded
 from jobyard.classad.values import ERROR, UNDEFINED, AdValue, ListValue, Value, truth
@@ -42,6 +42,8 @@ def _definition_text(scope: AdValue, reference: Expr) -> Value:
 
 def _definition(scope: AdValue, reference: Attribute) -> tuple[AdValue, Expr] | None:
     """The ad that defines the attribute, and its expression there."""
+    if reference.absolute and outermost(scope).other:
+        return None
     holder = scope if reference.base is None else run(reference.base, scope)
     if not isinstance(holder, AdValue):
         return None

@@ -58,14 +58,16 @@ _define_summary("stringListMax", lambda numbers: max(_SINGLE_MIN, *numbers), UND
 
 def _define_membership(name: str, *, subset: bool, ignore_case: bool) -> None:
     @builtin(name)
-    def contains(scope: AdValue, wanted: Value, text: Value, delimiters: Value = _DELIMITERS) -> Value:
+    def contains(scope: AdValue, wanted: Value, text: Value, delimiters: Value = UNDEFINED) -> Value:
         if not all(isinstance(arg, str) or arg is UNDEFINED for arg in (wanted, text, delimiters)):
             return ERROR
         if wanted is UNDEFINED and text is UNDEFINED:
             return UNDEFINED
-        marks = delimiters if isinstance(delimiters, str) else _DELIMITERS
+        marks = delimiters if isinstance(delimiters, str) else _DELIMITERS + "\t\r\n"
         needle, haystack = (arg if isinstance(arg, str) else "" for arg in (wanted, text))
         needed = _items(scope, needle, marks) if subset else [to_bytes(needle)]
+        if needle and not needed:
+            return False
         present = _items(scope, haystack, marks)
         if ignore_case:
             return set(map(bytes.lower, needed)) <= set(map(bytes.lower, present))
@@ -94,6 +96,8 @@ def _any_matches(
     if not (isinstance(text, str) and isinstance(delimiters, str)):
         return ERROR
     if not (isinstance(pattern, str) and isinstance(options, str)):
+        return ERROR
+    if matches(scope, pattern, "", options) is ERROR:
         return ERROR
     for item in (items := _items(scope, text, delimiters)):
         if (outcome := matches(scope, pattern, from_bytes(item), options)) is not False:

@@ -31,6 +31,7 @@ def _concatenate(scope: AdValue, *values: Value) -> Value:
 @builtin("join")
 def _join(scope: AdValue, *args: Value) -> Value:
     """Undefined items are left out, and the result is undefined if that is all of them."""
+    separator: Value
     items: Iterable[Value]
     match args:
         case (ListValue() as values,):

@@ -132,8 +132,8 @@ def _format_time(scope: AdValue, value: Value | None = None, layout: Value = "%c
             moment = AbsTime(epoch_seconds(*numbers), 0)
     if moment is None or not isinstance(layout, str):
         return ERROR
-    fields = calendar_fields(moment)
-    if moment == local_time(moment.seconds):  # only the local zone has a name, for %Z
+    fields = time.struct_time(calendar_fields(moment)[:9])  # without its zone, %Z names the local one
+    if moment == local_time(moment.seconds):
         fields = time.localtime(epoch_seconds(*fields[:6]) - moment.offset)
 
     def expand(directive: re.Match[str]) -> str:

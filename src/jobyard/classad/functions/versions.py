@@ -3,36 +3,30 @@
 import operator
 import re
 from collections.abc import Callable
-from os.path import commonprefix
+from itertools import zip_longest
 
 from jobyard.classad.functions.conversions import to_string
 from jobyard.classad.functions.registry import builtin
 from jobyard.classad.text import to_bytes
 from jobyard.classad.values import ERROR, UNDEFINED, AdValue, Special, Value, wrap
 
-_NUMBER = re.compile(rb"(?:0(?=\d))*+(\d*)")
+_NUMBER = re.compile(rb"((?:0(?=\d))*+)(\d+)")
 
 
 def _natural_order(left: bytes, right: bytes) -> int:
     """Negative, zero or positive. The magnitude is HTCondor's: a difference of lengths or of characters."""
     if left == right:
         return 0
-    shared = commonprefix([left, right])
-    start = len(shared.rstrip(b"0123456789"))
+    pairs = enumerate(zip_longest(left, right, fillvalue=0))
+    position, (ours, theirs) = next((index, pair) for index, pair in pairs if pair[0] != pair[1])
+    start = len(left[:position].rstrip(b"0123456789"))
     first, second = _NUMBER.match(left, start), _NUMBER.match(right, start)
-    if first and second and first[1] and second[1]:
-        if len(first[1]) != len(second[1]):
-            return len(first[1]) - len(second[1])
-        if first[1] != second[1]:
-            return _byte_difference(first[1], second[1])
-        if first.end() != second.end():
-            return second.end() - first.end()
-    return _byte_difference(left, right)
-
-
-def _byte_difference(left: bytes, right: bytes) -> int:
-    position = len(commonprefix([left, right]))
-    return wrap((left + b"\0")[position], 8) - wrap((right + b"\0")[position], 8)
+    if first and second:
+        if first[1] != second[1]:  # more leading zeros come first
+            return len(second[1]) - len(first[1])
+        if not first[1] and len(first[2]) != len(second[2]):
+            return len(first[2]) - len(second[2])
+    return wrap(ours, 8) - wrap(theirs, 8)
 
 
 @builtin("versioncmp")
