@@ -1,0 +1,1 @@
+"""Checks a yard and its host, and salvages a damaged store."""

@@ -1,0 +1,77 @@
+"""Runs every check. None starts or changes anything."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+
+from jobyard.client.results import Finding
+from jobyard.config import load_config
+from jobyard.errors import JobyardError
+from jobyard.manager.highwater import read_high_water
+from jobyard.runner import system
+from jobyard.store.integrity import find_damage
+from jobyard.yard import Yard
+
+from .directory import check_directory, check_space
+from .findings import error, ok, split_advice, warning
+from .machine import check_engines, check_machine
+from .processes import check_keeper, check_logout, check_manager
+from .swap import Swap
+
+
+def examine(yard: Yard) -> list[Finding]:
+    checks: dict[str, Callable[[Yard], Iterator[Finding]]] = {
+        "directory": check_directory,
+        "space": check_space,
+        "host": _check_host,
+    }
+    # Another host's locks and shared memory cannot be seen from here, so its store would look damaged.
+    if yard.other_host(system.boot_id()) is None:
+        checks |= {"store": _check_store, "manager": check_manager, "keeper": check_keeper}
+    checks |= {"logout": check_logout, "config": _check_config}
+    findings: list[Finding] = []
+    for name, check in checks.items():
+        try:
+            findings += check(yard)
+        except JobyardError as problem:
+            findings.append(
+                error(name, *split_advice(problem, "correct that, and run `jobyard doctor` again"))
+            )
+        except OSError as problem:
+            cause = f"cannot examine {problem.filename or yard.home}: {problem.strerror}"
+            findings.append(error(name, cause, "check its owner, its mode and its disk"))
+    return findings
+
+
+def _check_host(yard: Yard) -> Iterator[Finding]:
+    yard.check_host(system.boot_id())
+    yield ok("host", "no other host is using the yard")
+
+
+def _check_store(yard: Yard) -> Iterator[Finding]:
+    if any(swap.is_half_done for swap in Swap.interrupted(yard)):
+        message = f"a salvage of the store {yard.store} was interrupted"
+        yield error("store", message, "run `jobyard doctor --salvage` to finish it")
+    elif damage := find_damage(yard.store, read_high_water(yard)):
+        remedy = "run `jobyard doctor --salvage`: it saves what can be read, and keeps the damaged files"
+        yield error("store", f"the store {yard.store} is damaged: {damage}", remedy)
+    elif os.path.exists(yard.store):
+        files = [path for path in (yard.store + end for end in ("", "-wal", "-shm")) if os.path.exists(path)]
+        for path in (unwritable := [path for path in files if not os.access(path, os.W_OK)]):
+            yield error("store", f"{path} cannot be written to", "make it yours, with mode 600")
+        if not unwritable:
+            yield ok("store", f"{yard.store} is sound")
+    else:
+        yield ok("store", "there is none yet")
+
+
+def _check_config(yard: Yard) -> Iterator[Finding]:
+    config = load_config(yard.config)
+    for text in config.warnings:
+        yield warning("config", *split_advice(text, "correct it, or take it out"))
+    if not config.warnings:
+        exists = os.path.exists(yard.config)
+        yield ok("config", f"{yard.config} is valid" if exists else "no config.toml, and none is needed")
+    yield from check_machine(config)
+    yield from check_engines(config)

@@ -1,0 +1,95 @@
+"""Compares what the machine has with what config.toml says."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+
+from jobyard.client.results import Finding
+from jobyard.config import Config
+from jobyard.engines.local.detect import detect_cpus, detect_megabytes
+from jobyard.engines.local.gpus import choose_cards
+from jobyard.errors import JobyardError
+from jobyard.units import format_megabytes
+
+from .findings import error, ok, split_advice, warning
+
+_NVIDIA_SMI_SECONDS = 15
+
+
+def check_machine(config: Config) -> Iterator[Finding]:
+    amounts = (
+        ("cpus", config.cpus, detect_cpus(), str, "jobs will compete for them"),
+        (
+            "memory",
+            config.megabytes,
+            detect_megabytes(),
+            format_megabytes,
+            "jobs may be killed for lack of it",
+        ),
+    )
+    for name, configured, detected, show, danger in amounts:
+        if configured is None:
+            yield ok(name, f"{show(detected)} detected")
+        elif configured <= detected:
+            yield ok(name, f"{show(configured)} configured, of {show(detected)} detected")
+        else:
+            message = f"{show(configured)} configured, but only {show(detected)} detected, so {danger}"
+            yield warning(
+                name, message, f"lower `{name}` under [engines.local] in config.toml, or leave it out"
+            )
+    yield _check_gpus(config)
+
+
+def _check_gpus(config: Config) -> Finding:
+    if config.gpus == ():
+        return ok("gpus", "none, as configured")
+    if failure := _nvidia_smi_failure():
+        remedy = (
+            "run `nvidia-smi` and mend the driver, or set `gpus = []` under [engines.local] in config.toml"
+        )
+        return warning("gpus", f"nvidia-smi fails, so no GPU can be detected: {failure}", remedy)
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    cards = choose_cards(config.gpus, visible)
+    configured = choose_cards(config.gpus, None) if config.gpus and visible is not None else cards
+    unseen = [name for name, card in configured.items() if "DeviceUuid" not in card and name[:4] != "MIG-"]
+    if config.gpus and unseen:
+        remedy = "set `gpus` under [engines.local] in config.toml to ids that `nvidia-smi -L` lists"
+        return warning("gpus", f"configured, but not detected: {', '.join(unseen)}", remedy)
+    names = ", ".join(f"{name} ({card.get('DeviceName', 'unnamed')})" for name, card in cards.items())
+    limit = "" if visible is None else f", with CUDA_VISIBLE_DEVICES={visible}"
+    return ok("gpus", (names or "none detected") + limit)
+
+
+def _nvidia_smi_failure() -> str | None:
+    if (program := shutil.which("nvidia-smi")) is None:
+        return None
+    command = [program, "--query-gpu=index,uuid", "--format=csv,noheader,nounits"]
+    try:
+        done = subprocess.run(command, capture_output=True, errors="replace", timeout=_NVIDIA_SMI_SECONDS)
+    except subprocess.TimeoutExpired:
+        return f"it gave no answer in {_NVIDIA_SMI_SECONDS} seconds"
+    except OSError as problem:
+        return str(problem.strerror)
+    said = (done.stdout + done.stderr).strip().partition("\n")[0]
+    return (said or f"it exited with {done.returncode}") if done.returncode else None
+
+
+def check_engines(config: Config) -> Iterator[Finding]:
+    for name in dict.fromkeys((config.default_engine, *config.other_engines)):
+        try:
+            config.check_engine(name)
+        except JobyardError as problem:
+            cause, _ = split_advice(problem, "")
+            if name == config.default_engine:
+                yield error(
+                    "engines", f"{cause}, the default", 'set `default_engine = "local"` in config.toml'
+                )
+            else:
+                yield warning(
+                    "engines", cause, f"use --engine local, or take [engines.{name}] out of config.toml"
+                )
+        else:
+            yield ok("engines", f"{name} can be used")

@@ -1,0 +1,89 @@
+"""Tells a record's table from its values alone, since the pages that would say may be gone."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from jobyard.model.ids import cluster_of, proc_of
+from jobyard.model.job import Gate, State
+from jobyard.model.submission import MAX_JOBS
+
+from .salvage_pages import Record
+
+_LAST_CLUSTER_ID = 999_999_999
+_META_NAMES = ("yard_id", "last_cluster", "last_attempt", "keeper_epoch", "events_skipped")
+
+_Test = Callable[[Any], bool]
+
+
+def _of_type(*kinds: type) -> _Test:
+    return lambda value: type(value) in kinds
+
+
+def _within(least: int, most: int) -> _Test:
+    return lambda value: type(value) is int and least <= value <= most
+
+
+def _json_of(kind: type) -> _Test:
+    def test(value: Any) -> bool:
+        try:
+            return type(value) is str and type(json.loads(value)) is kind
+        except (ValueError, RecursionError):
+            return False
+
+    return test
+
+
+def _optional(test: _Test) -> _Test:
+    return lambda value: value is None or test(value)
+
+
+def _is_word(value: Any) -> bool:
+    return type(value) is str and value.isprintable()
+
+
+def _is_job_key(value: Any) -> bool:
+    return type(value) is int and _is_cluster_id(cluster_of(value)) and proc_of(value) < MAX_JOBS
+
+
+_is_cluster_id = _within(1, _LAST_CLUSTER_ID)
+_is_count = _within(0, 2**62)
+_is_time = _of_type(int, float)  # SQLite stores a whole REAL as an integer
+
+_WITH_ROWID: dict[str, tuple[_Test, ...]] = {
+    "events": (_is_count, _is_time, _is_job_key, _is_word, _json_of(dict)),
+    "jobs": (
+        _is_job_key,
+        _within(0, max(State)),
+        _of_type(int),
+        _optional(_json_of(list)),
+        _optional(_is_time),
+        _optional(_is_count),
+        _within(0, 1),
+        _optional(_json_of(str)),
+        _optional(_is_time),
+        _json_of(dict),
+    ),
+    "clusters": (_is_cluster_id, _within(0, max(Gate)), _json_of(dict)),
+    "log_backlog": (_is_count, _json_of(str)),
+    "requests": (_is_word, _is_time, _json_of(dict)),
+    "sqlite_sequence": (lambda name: name == "events", _is_count),
+}
+_WITHOUT_ROWID: dict[str, tuple[_Test, ...]] = {
+    "meta": (lambda name: name in _META_NAMES, lambda value: _is_word(value) or _is_count(value)),
+    "tallies": (_is_cluster_id, _json_of(str), *[_within(0, MAX_JOBS)] * len(State)),
+}
+COLUMN_COUNTS = {table: len(tests) for table, tests in (_WITH_ROWID | _WITHOUT_ROWID).items()}
+
+
+def recognise(record: Record) -> tuple[str, list[Any]] | None:
+    """The table and the row. None for an index's entry, or a row that is damaged."""
+    row = record.values
+    if row[0] is None:  # an INTEGER PRIMARY KEY is kept as the rowid
+        row = [record.rowid, *row[1:]]
+    for table, tests in (_WITHOUT_ROWID if record.rowid is None else _WITH_ROWID).items():
+        if len(tests) == len(row) and all(test(value) for test, value in zip(tests, row, strict=True)):
+            return table, row
+    return None
