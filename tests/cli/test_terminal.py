@@ -101,8 +101,9 @@ def completed(yard, shell, script):
 
 def test_completion_in_bash(yard):
     def offers(*words):
-        script = f'eval "$(jobyard completion bash)"; COMP_WORDS=(jobyard {" ".join(words)}); COMP_CWORD={len(words)}'
-        return completed(yard, "bash", script + '; _jobyard; echo "${COMPREPLY[@]}"')
+        typed = f"COMP_WORDS=(jobyard {' '.join(words)}); COMP_CWORD={len(words)}"
+        script = f'eval "$(jobyard completion bash)"; {typed}; _jobyard; echo "${{COMPREPLY[@]}}"'
+        return completed(yard, "bash", script)
 
     assert offers("re") == ["release", "retry"]
     assert offers("run", "--c") == ["--count", "--cpus"]
@@ -115,7 +116,8 @@ def test_completion_in_bash(yard):
 
 @pytest.mark.tools
 def test_completion_in_zsh_and_fish(yard):
-    zsh = 'eval "$(jobyard completion zsh)"; compadd() { shift; print $@ }; words=(jobyard run --c); CURRENT=3; $_comps[jobyard]'
+    zsh = 'eval "$(jobyard completion zsh)"; compadd() { shift; print -- $@ }; '
+    zsh += "words=(jobyard run --c); CURRENT=3; $_comps[jobyard]"
     assert completed(yard, "zsh", zsh) == ["--count", "--cpus"]
     fish = "jobyard completion fish | source; complete -C 'jobyard run --c'"
     assert completed(yard, "fish", fish) == ["--count", "--cpus"]

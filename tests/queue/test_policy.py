@@ -117,6 +117,7 @@ def test_periodic_expressions_cost_nothing_until_they_are_due(yard):
     submitted = yard.ad(1)["QDate"]
     assert yard.query("SELECT min(due), max(due) FROM jobs") == [(submitted + 86401,) * 2]
     yard("daemon", "restart")
+    yard("run", "--wait", "--", "true")  # starting the keeper counts towards what the manager has read
     before = psutil.Process(yard.manager_pid()).io_counters().read_chars
     yard("wait", yard.sh("true", "--count", 20))
     assert psutil.Process(yard.manager_pid()).io_counters().read_chars - before < 500_000
@@ -134,8 +135,10 @@ def test_durations(yard, command, code):
     "policy",
     [
         "request_memory = 40\nretry_request_memory = 60, 200",
-        "request_memory = 40\nretry_request_memory_increase = RequestMemory * 3\nretry_request_memory_max = 1GB",
-        "request_memory = ifThenElse(MemoryUsage =?= undefined, 40, 3 * MemoryUsage)\nperiodic_release = HoldReasonCode == 34",
+        "request_memory = 40\nretry_request_memory_increase = RequestMemory * 3\n"
+        "retry_request_memory_max = 1GB",
+        "request_memory = ifThenElse(MemoryUsage =?= undefined, 40, 3 * MemoryUsage)\n"
+        "periodic_release = HoldReasonCode == 34",
     ],
 )
 def test_memory_request_grows_until_the_job_completes(yard, policy):
@@ -186,7 +189,8 @@ def test_leave_in_queue(yard):
 
 def test_kill_sig(yard):
     yard.submit(
-        "shell = trap 'echo got; exit' USR1; touch up; while :; do sleep 0.02; done\nkill_sig = SIGUSR1\noutput = out\nqueue"
+        "shell = trap 'echo got; exit' USR1; touch up; while :; do sleep 0.02; done\n"
+        "kill_sig = SIGUSR1\noutput = out\nqueue"
     )
     until((yard.work / "up").exists)
     yard("rm", 1)
@@ -196,7 +200,8 @@ def test_kill_sig(yard):
 
 def test_match_time_macros(yard):
     yard.submit(
-        "executable = /bin/echo\narguments = $$(OpSys) $$(Absent:x) $$([RequestCpus + 1])\noutput = o.$$(Cpus)\nqueue",
+        "executable = /bin/echo\narguments = $$(OpSys) $$(Absent:x) $$([RequestCpus + 1])\n"
+        "output = o.$$(Cpus)\nqueue",
         "--wait",
     )
     assert yard("logs", 1).stdout == (yard.work / "o.1").read_text() == "LINUX x 2\n"

@@ -29,9 +29,14 @@ def test_never_overbooked(yard, request_):
 def test_priority_then_order_of_arrival(yard):
     yard.configure(cpus=1)
     yard.gated("g")
-    for name, options in dict(
-        c=[], e=["--priority", -5], a=["--priority", 9], d=["--memory", 64], b=["--priority", 1]
-    ).items():
+    jobs = {
+        "c": [],
+        "e": ["--priority", -5],
+        "a": ["--priority", 9],
+        "d": ["--memory", 64],
+        "b": ["--priority", 1],
+    }
+    for name, options in jobs.items():
         yard.sh(f"echo {name} >> order", *options)
     yard.open("g")
     yard("wait", *range(1, 7))

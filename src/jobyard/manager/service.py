@@ -18,7 +18,8 @@ from jobyard.engines.local.detect import detect_machine
 from jobyard.engines.local.engine import LocalEngine
 from jobyard.engines.local.link import keep_linked
 from jobyard.errors import InputError, JobyardError, UnavailableError
-from jobyard.model.job import State
+from jobyard.model.ids import parse_id
+from jobyard.model.job import UNFINISHED, State
 from jobyard.model.machine import Machine
 from jobyard.model.submission import ClusterSpec
 from jobyard.runner.protocol import Tags
@@ -32,6 +33,7 @@ from jobyard.yard import Yard
 from . import actions, admission, progress, why
 from .highwater import HighWater
 from .space import Space
+from .sweep import Sweeper
 from .userlogs import UserLogs
 from .writer import Writer
 
@@ -76,11 +78,18 @@ class Manager:
             lambda after, limit: self._pool.read(lambda store: store.log_backlog(after, limit)),
             lambda seqs: self._writer.request(lambda turn: turn.ledger.clear_log_entries(seqs)).result(),
         )
+        self._sweeper = Sweeper(
+            yard.spool,
+            lambda: self._pool.read(Reader.attempts).keys(),
+            lambda job_id: self._pool.read(lambda store: _is_unfinished(store, job_id)),
+        )
         self._link: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
         self._writer.start()
         self._logs.start()
+        self._sweeper.start()
+        self._sweeper.notice()
         self._link = asyncio.create_task(keep_linked(self.yard, self.yard_id, self._writer.post_reports))
         self._config_stamp = None
         await self.follow_config()
@@ -109,6 +118,8 @@ class Manager:
         if self._ledger.has_new_log_entries:
             self._ledger.has_new_log_entries = False
             self._logs.notice()
+        if turn.spool_needs_sweeping:
+            self._sweeper.notice()
         self._loop.call_soon_threadsafe(self._announce_commit)
 
     def _announce_commit(self) -> None:
@@ -284,6 +295,11 @@ class Manager:
         deadline = self._loop.time() + seconds
         while self._logs.tried_up_to < last and self._loop.time() < deadline:
             await asyncio.sleep(0.002)
+
+
+def _is_unfinished(store: Reader, job_id: str) -> bool:
+    counts = store.counts(parse_id(job_id))
+    return any(counts[state] for state in UNFINISHED)
 
 
 def _user_name() -> str:

@@ -1,4 +1,4 @@
-"""`$$(Name)`, `$$(Name:default)` and `$$([expression])`: values that are known only once a job has a machine."""
+"""`$$(Name)`, `$$(Name:default)` and `$$([expression])`: values known only once a job has a machine."""
 
 from __future__ import annotations
 

@@ -18,6 +18,7 @@ from jobyard.runner import system
 from jobyard.units import MEGABYTE
 
 from .gpus import choose_cards
+from .sandbox import runtime_attributes
 
 _SYSTEM_NAMES = {"rhel": "RedHat", "almalinux": "AlmaLinux", "centos": "CentOS", "opensuse-leap": "openSUSE"}
 
@@ -82,6 +83,7 @@ def _machine_ad(cpus: int, megabytes: int, gpus: dict[str, dict[str, Any]], dire
         "Arch": {"x86_64": "X86_64", "arm64": "aarch64"}.get(platform.machine(), platform.machine()),
         "OpSys": platform.system().upper(),
         **_distribution(),
+        **runtime_attributes(),
         "AvailableGPUs": list(gpus.values()),
         "Disk": disk.free // 1024,
         "TotalDisk": disk.total // 1024,

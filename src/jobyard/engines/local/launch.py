@@ -14,6 +14,8 @@ from jobyard.model.job import Job
 from jobyard.model.machine import Shape
 from jobyard.model.quoting import split_environment
 
+from .sandbox import sandbox_of
+
 Launch = dict[str, Any]
 
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS")
@@ -38,6 +40,7 @@ def launch_of(job: Job, shape: Shape, default_grace: float, spool: str, now: flo
         "stdout": job.output_path("Out"),
         "stderr": job.output_path("Err"),
         "log": job.log_path(),
+        "sandbox": sandbox_of(job, spool),
         "umask": int(policy.number_of(job, "JobUmask", now) or 0) & 0o777,
         "megabytes": shape.megabytes or None,
         "seconds": seconds_allowed(job, now),
