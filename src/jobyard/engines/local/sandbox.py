@@ -1,0 +1,157 @@
+"""Decides whether a job needs a runner, and turns its ad into that runner's plan."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from typing import Any
+
+from jobyard.model import policy
+from jobyard.model.job import Job
+from jobyard.model.quoting import split_environment
+from jobyard.runner.sandbox import names
+from jobyard.runner.sandbox.plan import Container, Plan, Transfer
+from jobyard.runner.sandbox.runtimes import APPTAINERS, ENGINES, find_runtime
+
+_ON_THE_ACCESS_POINT = (7, 12)  # the scheduler and local universes, where HTCondor transfers nothing
+_PATIENCE_SECONDS = 60.0
+_LONGEST_PATIENCE = 86400.0
+_REMAP = re.compile(r"((?:\\.|[^;=])*+)(?:=((?:\\.|[^;])*+))?", re.DOTALL)
+
+
+def sandbox_of(job: Job, spool: str) -> dict[str, Any] | None:
+    """None if the job needs no runner. Raises ValueError if it must be held. Never touches the disk."""
+    mode = _text(job, "ShouldTransferFiles").upper()
+    image = _image_of(job)
+    transfers = mode == "YES" or (mode == "IF_NEEDED" and _needs_transfer(job))
+    if not (transfers or image) or job.get("JobUniverse") in _ON_THE_ACCESS_POINT:
+        return None
+    is_downloaded = names.scheme_of(image) in ("http", "https")
+    if is_downloaded and not transfers:
+        raise ValueError(f"its image {image} must be downloaded, which needs should_transfer_files = YES")
+    plan = Plan(
+        spool=spool,
+        job=job.id,
+        command=job.get("Cmd", ""),
+        transfer=_transfer(job, [image] if is_downloaded else []) if transfers else None,
+        container=_container(job, image, transfers) if image else None,
+    )
+    return dict(plan)
+
+
+def runtime_attributes() -> dict[str, Any]:
+    """What the machine ad says of transfers and containers."""
+    has_apptainer = find_runtime(APPTAINERS, _search_path()) is not None
+    has_any = has_apptainer or find_runtime(ENGINES, _search_path()) is not None
+    return {
+        "HasFileTransfer": True,
+        "HasFileTransferPluginMethods": ",".join(names.FETCHED_SCHEMES),
+        # Any of the runtimes runs a Docker image, which is what jobs that ask for HasDocker want to know.
+        **dict.fromkeys(("HasContainer", "HasDocker", "HasDockerURL"), has_any),
+        **dict.fromkeys(("HasSingularity", "HasSIF", "HasSandboxImage"), has_apptainer),
+    }
+
+
+def _search_path() -> str:
+    return os.environ.get("PATH", os.defpath)
+
+
+def _text(job: Job, name: str) -> str:
+    value = job.get(name, "")
+    if not isinstance(value, str) or "\0" in value:
+        raise ValueError(f"its {name} must be a string with no NUL byte")
+    return value
+
+
+def _names(job: Job, attribute: str) -> list[str]:
+    return list(filter(None, map(str.strip, _text(job, attribute).split(","))))
+
+
+def _image_of(job: Job) -> str:
+    if docker := _text(job, "DockerImage"):
+        return "docker://" + docker.removeprefix("docker://")
+    image, origin = _text(job, "ContainerImage"), _text(job, "ContainerImageFullPath")
+    # Submit leaves only the base name in ContainerImage. If that differs, it has been edited since.
+    return origin if image and origin.rstrip("/").rpartition("/")[2] == image else image
+
+
+def _inputs(job: Job) -> list[str]:
+    """Submit lists the image among them, but a runtime can read it where it lies."""
+    image = _text(job, "ContainerImageFullPath")
+    return [location for location in _names(job, "TransferInput") if location != image]
+
+
+def _needs_transfer(job: Job) -> bool:
+    """Whether the job would miss something in its own directory, where HTCondor would run it."""
+    if _text(job, "TransferOutputRemaps") or names.scheme_of(job.get("In", "")):
+        return True
+    if names.scheme_of(_image_of(job)) in ("http", "https"):
+        return True
+    keeps_paths = job.get("PreserveRelativePaths") is True
+    for location in _inputs(job):
+        if names.scheme_of(location):
+            return True
+        iwd, arrival = job.get("Iwd"), names.arrival_name(location, keeps_paths)
+        is_in_place = os.path.normpath(os.path.join(iwd, location)) == os.path.normpath(f"{iwd}/{arrival}")
+        if not is_in_place and not _is_named_by_path(job, location):
+            return True
+    return False
+
+
+def _is_named_by_path(job: Job, location: str) -> bool:
+    """A job that is told an input's path does not look for it under its base name."""
+    path = re.compile(rf"(?<![\w./-])(\./)?{re.escape(os.path.normpath(location))}(?![\w.-])")
+    return any(map(path.search, [job.get("In", ""), *job.arguments()]))
+
+
+def _transfer(job: Job, images: list[str]) -> Transfer:
+    now = time.time()
+    when = _text(job, "WhenToTransferOutput").upper()
+    stdin = job.get("In") or os.devnull
+    is_read_in_place = stdin == os.devnull or job.get("TransferIn") is False or job.get("StreamIn") is True
+    patience = policy.number_of(job, "TransferTimeout", now) or _PATIENCE_SECONDS
+    if not 0 < patience <= _LONGEST_PATIENCE:
+        raise ValueError(f"its TransferTimeout must be between 0 and {_LONGEST_PATIENCE:.0f} seconds")
+    return Transfer(
+        inputs=_inputs(job) + images,
+        copies_program=_is_program_ours(job),
+        stdin=None if is_read_in_place else stdin,
+        outputs=None if job.get("TransferOutput") is None else _names(job, "TransferOutput"),
+        remaps=_remaps(_text(job, "TransferOutputRemaps")),
+        keeps_paths=job.get("PreserveRelativePaths") is True,
+        success_code=policy.number_of(job, "JobSuccessExitCode", now) or 0,
+        only_on_success=when == "ON_SUCCESS",
+        keeps_on_eviction=when == "ON_EXIT_OR_EVICT",
+        has_kept_files=job.get("SpoolIsKept") is True,
+        patience=patience,
+    )
+
+
+def _is_program_ours(job: Job) -> bool:
+    return bool(job.get("Cmd")) and job.get("TransferExecutable") is not False
+
+
+def _remaps(text: str) -> dict[str, str]:
+    remaps = {}
+    for remap in _REMAP.finditer(text):
+        name, target = (re.sub(r"\\([;=\\ ])", r"\1", part.strip()) for part in remap.groups(""))
+        if name and target:
+            remaps[os.path.normpath(name)] = target
+        elif remap[0].strip():
+            raise ValueError(f"in its TransferOutputRemaps, {remap[0].strip()!r} is not NAME = NEW_NAME")
+    return remaps
+
+
+def _container(job: Job, image: str, transfers: bool) -> Container:
+    target = _text(job, "ContainerTargetDir")
+    if target and not target.startswith("/"):
+        raise ValueError(f"its container_target_dir, {target}, must be an absolute path")
+    return Container(
+        image=image if names.scheme_of(image) else os.path.join(job.get("Iwd"), image),
+        uses_entry_point=bool(job.get("DockerImage")),
+        mounts_program=_is_program_ours(job) and not transfers,
+        has_own_path="PATH" in split_environment(job.get("Environment", "")),
+        target=os.path.normpath(target) if target else None,
+        search_path=_search_path(),
+    )

@@ -1,0 +1,160 @@
+"""The runner's steps, from the orders on descriptor 3 to the receipt on descriptor 4."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import json
+import os
+import signal
+from typing import Any
+
+from ..spawn import CannotStartError, Launch
+from . import inputs, outputs, program, spool
+from .delivery import deliver
+from .kept import Kept
+from .outputs import Outputs
+from .plan import INPUT, OUTPUT, SCRATCH_VARIABLES, Plan, ProblemError, Transfer, reason_of
+from .stop import Interrupted, Stop
+
+_FORMAT = 1
+_ORDERS, _RECEIPT = 3, 4
+_MOST_PROBLEMS_TOLD = 5
+
+
+def main() -> None:
+    os.set_inheritable(_RECEIPT, False)
+    with open(_ORDERS, "rb") as file:
+        orders = json.load(file)
+    if orders["format"] == _FORMAT:
+        receipt = _Attempt(orders["attempt"], orders["launch"], orders["environment"]).run()
+    else:
+        message = "its keeper is newer than its runner; run `jobyard daemon stop --kill-jobs`"
+        receipt = {"problem": ProblemError("program", errno.EPROTO, message).problem}
+    with open(_RECEIPT, "w") as file:
+        json.dump({"format": _FORMAT, **receipt}, file)
+    os._exit(0)  # Python's own exit would restore the default signal handlers first, and takes 3 ms
+
+
+class _Attempt:
+    def __init__(self, number: int, launch: Launch, environment: dict[str, str]) -> None:
+        self._stop = Stop(launch["stop_signal"])
+        self._launch = launch
+        self._environment = environment
+        self._plan: Plan = launch["sandbox"]
+        self._workspace = spool.Workspace(self._plan["spool"], number)
+        self._kept = Kept(self._plan["spool"], self._plan["job"])
+        self._receipt: dict[str, Any] = {}
+        self._runtime = ""
+
+    def run(self) -> dict[str, Any]:
+        os.umask(self._launch["umask"] & 0o077)
+        transfer = self._plan["transfer"]
+        try:
+            self._prepare()
+            if transfer:
+                self._run_in_scratch(transfer)
+            else:
+                self._execute(self._launch)
+        except (ProblemError, CannotStartError) as error:
+            self._receipt["problem"] = error.problem
+        except Interrupted:
+            # With an exit code, the job would count as done though its outputs never arrived.
+            self._receipt.pop("code", None)
+            self._receipt.pop("signal", None)
+        if transfer and _may_have_kept_files(transfer) and self._kept.exist():
+            self._receipt["kept"] = True
+        try:
+            spool.clear(self._workspace.path)
+        except OSError:
+            self._receipt["left"] = True
+        return self._receipt
+
+    def _prepare(self) -> None:
+        """What can be refused at once comes before anything is made."""
+        directory = self._launch["directory"]
+        try:
+            os.stat(directory + "/.")
+        except OSError as error:
+            message = f"cannot enter the directory {directory}: {reason_of(error)}"
+            raise ProblemError("directory", error.errno, message) from None
+        if container := self._plan["container"]:
+            from .runtimes import choose_runtime
+
+            self._runtime = choose_runtime(container)
+        if transfer := self._plan["transfer"]:
+            inputs.check_reachable(transfer)
+            outputs.check_reachable(transfer)
+        try:
+            self._workspace.make()
+        except OSError as error:
+            message = f"cannot make the scratch directory {self._workspace.scratch}: {reason_of(error)}"
+            raise ProblemError(INPUT, error.errno, message) from None
+
+    def _run_in_scratch(self, transfer: Transfer) -> None:
+        scratch = self._workspace.scratch
+        with self._stop.interrupting():
+            launch = inputs.bring_in(transfer, self._launch, scratch)
+            made = Outputs(transfer, self._launch, scratch)
+            if _may_have_kept_files(transfer):
+                self._kept.restore(scratch)
+        # A program that is not copied may be among the inputs.
+        among_inputs = os.path.join(scratch, self._plan["command"])
+        if not transfer["copies_program"] and os.path.isfile(among_inputs):
+            launch["program"] = among_inputs
+        self._environment.update(dict.fromkeys(SCRATCH_VARIABLES, scratch))
+        try:
+            self._execute(launch)
+            self._return_outputs(transfer, made)
+        except Interrupted:
+            # A program that had to be killed may have left its files half written.
+            if transfer["keeps_on_eviction"] and self._receipt.get("signal") != signal.SIGKILL:
+                self._keep(made)
+            raise
+        if _may_have_kept_files(transfer) and "problem" not in self._receipt:
+            with contextlib.suppress(OSError):  # the sweep removes them when the job has finished
+                self._kept.discard(self._workspace)
+
+    def _execute(self, launch: Launch) -> None:
+        if container := self._plan["container"]:
+            from .container import run_contained
+
+            job = launch, self._environment
+            self._receipt = run_contained(self._runtime, container, *job, self._workspace, self._stop)
+        else:
+            self._receipt = program.run(launch, self._environment, self._stop)
+        if self._stop.since is not None:
+            raise Interrupted
+
+    def _return_outputs(self, transfer: Transfer, made: Outputs) -> None:
+        succeeded = self._receipt.get("code") == transfer["success_code"]
+        if transfer["only_on_success"] and not succeeded:
+            self._receipt["note"] = "no outputs were transferred, since when_to_transfer_output is ON_SUCCESS"
+            return
+        try:
+            with self._stop.interrupting():
+                deliveries = made.deliveries()
+            problems = made.problems + deliver(deliveries, self._workspace, self._stop)
+        except OSError as error:
+            problems = [ProblemError(OUTPUT, error.errno, f"cannot transfer the outputs: {reason_of(error)}")]
+        if problems and succeeded:
+            self._receipt["problem"] = {**problems[0].problem, "message": _summary(problems)}
+        elif problems:  # the job's own failure is what the user must see
+            self._receipt["note"] = _summary(problems)
+
+    def _keep(self, made: Outputs) -> None:
+        try:
+            self._kept.save(made.listed(), self._workspace)
+        except OSError as error:
+            self._receipt["note"] = f"its files could not be kept for its next attempt: {reason_of(error)}"
+
+
+def _may_have_kept_files(transfer: Transfer) -> bool:
+    return transfer["keeps_on_eviction"] or transfer["has_kept_files"]
+
+
+def _summary(problems: list[ProblemError]) -> str:
+    untold = len(problems) - _MOST_PROBLEMS_TOLD
+    return "; ".join(map(str, problems[:_MOST_PROBLEMS_TOLD])) + (
+        f"; and {untold} more" if untold > 0 else ""
+    )

@@ -1,0 +1,50 @@
+"""The order to stop, which comes as a signal at any moment."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import signal
+import time
+from collections.abc import Iterator
+
+
+class Interrupted(BaseException):
+    """Not an Exception, so that no handler of errors in a library swallows it."""
+
+
+class Stop:
+    def __init__(self, stop_signal: int) -> None:
+        self.since: float | None = None
+        """When it was asked for, on the monotonic clock."""
+        self._interrupts = False
+        self._wakeups, writer = os.pipe()
+        os.set_blocking(writer, False)
+        signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        numbers = {stop_signal, signal.SIGTERM, signal.SIGHUP, signal.SIGINT}
+        for number in numbers - {signal.SIGKILL, signal.SIGSTOP, signal.SIGCONT, signal.SIGCHLD}:
+            signal.signal(number, self._on_signal)
+
+    def _on_signal(self, *_: object) -> None:
+        if self.since is None:
+            self.since = time.monotonic()
+            if self._interrupts:
+                raise Interrupted
+
+    @contextlib.contextmanager
+    def interrupting(self) -> Iterator[None]:
+        """For slow work that may be dropped at any point."""
+        self._interrupts = True
+        try:
+            if self.since is not None:
+                raise Interrupted
+            yield
+        finally:
+            self._interrupts = False
+
+    def pause(self, seconds: float | None) -> None:
+        """Returns early if a child has exited or a stop was asked for since the last call."""
+        if select.select([self._wakeups], [], [], seconds)[0]:
+            os.read(self._wakeups, 4096)
