@@ -1,7 +1,6 @@
 """Every result recorded from HTCondor 25.14.1."""
 
 import json
-import time
 from pathlib import Path
 
 import pytest
@@ -11,15 +10,6 @@ from jobyard.classad import ClassAdSyntaxError, describe, evaluate, parse, parse
 DATA = Path(__file__).parent.parent / "data" / "classad"
 CONTEXT = json.loads((DATA / "context.json").read_text())
 ROWS = [json.loads(line) for line in (DATA / "expressions.jsonl").read_text("utf-8").splitlines()]
-
-
-@pytest.fixture(autouse=True, scope="module")
-def utc():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TZ", "UTC")
-        time.tzset()
-        yield
-    time.tzset()
 
 
 def outcome(text):

@@ -28,8 +28,7 @@ _RESPELT = {rb"\Z": rb"(?=\n?\Z)", rb"\z": rb"\Z", rb"\e": rb"\x1b", rb"\E": b""
 def compile_pattern(evaluation: Evaluation, pattern: str, options: str) -> "regex.Pattern[bytes] | None":
     """The compiled pattern, or None if it is not valid."""
     started = time.thread_time()
-    lowered = options.lower()
-    compiled = _compile(to_bytes(pattern), sum(flag for letter, flag in _FLAGS.items() if letter in lowered))
+    compiled = _compile(to_bytes(pattern), sum(flag for letter, flag in _FLAGS.items() if letter in options))
     evaluation.pattern_seconds += time.thread_time() - started
     return compiled
 

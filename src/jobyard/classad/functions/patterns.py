@@ -66,7 +66,7 @@ def _substitute(scope: AdValue, pattern: str, text: bytes, template: bytes, opti
     compiled = pcre.compile_pattern(scope.evaluation, pattern, options)
     if compiled is None:
         return ERROR
-    keep_rest, repeat = "f" in options.lower(), "g" in options.lower()
+    keep_rest, repeat = "f" in options, "g" in options
     pieces = _GROUP_REFERENCE.split(template)
     output = bytearray()
     position = 0

@@ -83,7 +83,8 @@ _define_membership("stringListISubsetMatch", subset=True, ignore_case=True)
 @builtin("stringListsIntersect")
 def _intersect(scope: AdValue, left: Value, right: Value, delimiters: Value = _DELIMITERS) -> Value:
     if isinstance(left, str) and isinstance(right, str) and isinstance(delimiters, str):
-        return not set(_items(scope, left, delimiters)).isdisjoint(_items(scope, right, delimiters))
+        marks = delimiters or _DELIMITERS
+        return not set(_items(scope, left, marks)).isdisjoint(_items(scope, right, marks))
     if ERROR in (left, right, delimiters):
         return ERROR
     return UNDEFINED if UNDEFINED in (left, right, delimiters) else ERROR
@@ -100,6 +101,6 @@ def _any_matches(
     if matches(scope, pattern, "", options) is ERROR:
         return ERROR
     for item in (items := _items(scope, text, delimiters)):
-        if (outcome := matches(scope, pattern, from_bytes(item), options)) is not False:
+        if (outcome := matches(scope, pattern, from_bytes(item), options.lower())) is not False:
             return outcome
     return False if items else UNDEFINED

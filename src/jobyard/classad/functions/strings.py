@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 
 from jobyard.classad.evaluator import list_of, members
 from jobyard.classad.functions.conversions import checked_length, to_string
@@ -30,7 +30,7 @@ def _concatenate(scope: AdValue, *values: Value) -> Value:
 
 @builtin("join")
 def _join(scope: AdValue, *args: Value) -> Value:
-    """Undefined items are left out, and the result is undefined if that is all of them."""
+    """Leaves out undefined items and, as HTCondor does, empty ones at the start."""
     separator: Value
     items: Iterable[Value]
     match args:
@@ -38,8 +38,8 @@ def _join(scope: AdValue, *args: Value) -> Value:
             separator, items = "", members(values, scope)
         case (separator, ListValue() as values):
             items = members(values, scope)
-        case () | (Special.UNDEFINED,):
-            return UNDEFINED if args else ""
+        case ():
+            return ""
         case _:
             separator, items = args[0], args[1:]
     glue = to_string(scope, separator)
@@ -47,9 +47,9 @@ def _join(scope: AdValue, *args: Value) -> Value:
     if glue is ERROR or ERROR in texts:
         return ERROR
     parts = [text for text in texts if isinstance(text, str)]
-    if texts and not parts:
+    if not parts and (texts or glue is UNDEFINED):
         return UNDEFINED
-    return _joined(glue if isinstance(glue, str) else "", parts)
+    return _joined(glue if isinstance(glue, str) else "", list(dropwhile(lambda part: not part, parts)))
 
 
 @builtin("size")
