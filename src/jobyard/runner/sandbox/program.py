@@ -24,7 +24,7 @@ def run(
     """Returns `code` or `signal`, and `peak_kb`. `force` ends what a signal may not."""
     system.adopt_orphans()
     pid = spawn(launch, environment)
-    family = _Family(pid, int(environment[system.TAG_VARIABLE]))
+    family = _Family(pid)
     if stop.since is not None:  # it came too early to reach the program
         family.signal(launch["stop_signal"])
     # The keeper kills the runner too when the grace is over, so `force` must come before that.
@@ -48,10 +48,9 @@ def run(
 
 
 class _Family:
-    def __init__(self, pid: int, tag: int) -> None:
+    def __init__(self, pid: int) -> None:
         self.outcome: dict[str, Any] = {}
         self._pid = pid
-        self._tag = tag
 
     def reap(self) -> bool:
         """Returns whether the first process has exited."""
@@ -71,8 +70,8 @@ class _Family:
                 self.outcome["peak_kb"] = peak_kb if peak_kb > own_kb + 1024 else 0
 
     def _processes(self) -> list[system.Process]:
-        leaders = dict.fromkeys((os.getpid(), self._pid), self._tag)
-        found = system.find_tagged(lambda tag: tag == self._tag, leaders).get(self._tag, [])
+        # By descent and not by the attempt's tag, which the keeper itself carries until its next spawn.
+        found = system.find_tagged(lambda _: False, {os.getpid(): 1, self._pid: 1}).get(1, [])
         return [process for process in found if abs(process.pid) != os.getpid()]
 
     def signal(self, number: int) -> None:
