@@ -63,10 +63,19 @@ def _describe(losses: Losses) -> Iterator[str]:
     if losses["lost_commands"]:
         yield f"Lost the commands of these clusters: {_list(losses['lost_commands'])}"
         yield "  their jobs keep their outcomes; submit again those that had yet to run"
+    if losses["uncounted_clusters"]:
+        yield f"These clusters may have had more jobs than were found: {_list(losses['uncounted_clusters'])}"
     if losses["untraced_clusters"]:
         yield f"Found no trace of these clusters: {_list(losses['untraced_clusters'])}"
         yield "  they are lost, unless their ids were reserved for a submission that was refused"
-    if not (losses["lost_jobs"] or losses["lost_commands"] or losses["untraced_clusters"]):
+    if not any(
+        (
+            losses["lost_jobs"],
+            losses["lost_commands"],
+            losses["uncounted_clusters"],
+            losses["untraced_clusters"],
+        )
+    ):
         yield "Lost no job."
     if losses["more_events_may_be_lost"]:
         known = f"at least {_count(losses['lost_events'], 'event')}"

@@ -36,9 +36,11 @@ def rebuild(yard: Yard, draft: Draft) -> Losses:
     high_water, yard_id = read_high_water(yard), yard.read_owner().get("yard_id")
     draft.copy_rows(yard.store, high_water)
     attempts = find_attempts(yard, yard_id)
-    sizes = draft.cluster_sizes(list(attempts.of_running_jobs))
+    sizes, counted = draft.cluster_sizes(list(attempts.of_running_jobs))
     last_cluster = draft.restore_counters(yard_id, max([high_water, *sizes]), attempts.newest)
     saved_events, lost_events, may_be_more = draft.restore_event_count()
+    # Every job has a submit event, so all the events together count the jobs too.
+    uncounted = [cluster for cluster in sizes if cluster not in counted] if lost_events or may_be_more else []
     # With no machine, no job gets in line here. The next manager places each idle job afresh.
     turn = Turn(draft.ledger, Machine(0, 0), time.time())
     lost_clusters = [cluster for cluster in sizes if draft.ledger.cluster(cluster) is None]
@@ -55,7 +57,8 @@ def rebuild(yard: Yard, draft: Draft) -> Losses:
         "saved_events": saved_events,
         "lost_jobs": _job_spans(lost_jobs),
         "lost_job_count": len(lost_jobs),
-        "lost_commands": [_span(str(a), str(b)) for a, b in _runs(lost_clusters)],
+        "lost_commands": _cluster_spans(lost_clusters),
+        "uncounted_clusters": _cluster_spans(uncounted),
         "untraced_clusters": _gaps(list(sizes), last_cluster),
         "lost_events": lost_events,
         "more_events_may_be_lost": may_be_more,
@@ -152,6 +155,10 @@ def _span(first: str, last: str) -> str:
 
 def _job_spans(keys: list[int]) -> list[str]:
     return [_span(format_key(first), format_key(last)) for first, last in _runs(keys)]
+
+
+def _cluster_spans(ids: list[int]) -> list[str]:
+    return [_span(str(first), str(last)) for first, last in _runs(ids)]
 
 
 def _gaps(ids: list[int], last: int) -> list[str]:

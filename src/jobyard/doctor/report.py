@@ -11,6 +11,8 @@ class Losses(TypedDict):
     lost_job_count: int
     lost_commands: list[str]
     """Clusters whose shared attributes are gone. Their jobs keep their outcomes, but cannot start."""
+    uncounted_clusters: list[str]
+    """They may have had further jobs, of which nothing is left."""
     untraced_clusters: list[str]
     """Ids of which nothing is left: lost whole, or reserved and never used."""
     lost_events: int

@@ -82,9 +82,10 @@ class Draft:
             if table == "jobs" and not is_current and self._db.changes():
                 self.doubtful_jobs.add(row[0])
 
-    def cluster_sizes(self, other_keys: list[int]) -> dict[int, int]:
-        """For each cluster of which there is a trace, how many jobs it had at least."""
+    def cluster_sizes(self, other_keys: list[int]) -> tuple[dict[int, int], set[int]]:
+        """How many jobs each cluster that left a trace had at least, and for which that is the full count."""
         sizes = dict(self._tallied)
+        counted = set(+self._tallied)
 
         def at_least(cluster: int, count: int) -> None:
             sizes[cluster] = max(sizes.get(cluster, 1), count, 1)
@@ -98,7 +99,8 @@ class Draft:
         for (reply,) in self._db.execute("SELECT reply FROM requests"):
             for admitted in json.loads(reply).get("clusters", ()):
                 at_least(admitted["id"], admitted["count"])
-        return dict(sorted(sizes.items()))
+                counted.add(admitted["id"])
+        return dict(sorted(sizes.items())), counted
 
     def missing_keys(self, cluster_id: int, size: int) -> list[int]:
         first, last = JobId(cluster_id).keys
