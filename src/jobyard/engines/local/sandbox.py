@@ -149,7 +149,7 @@ def _container(job: Job, image: str, transfers: bool) -> Container:
         raise ValueError(f"its container_target_dir, {target}, must be an absolute path")
     return Container(
         image=image if names.scheme_of(image) else os.path.join(job.get("Iwd"), image),
-        uses_entry_point=bool(job.get("DockerImage")),
+        uses_entry_point=bool(job.get("DockerImage")) or not job.get("Cmd"),
         mounts_program=_is_program_ours(job) and not transfers,
         has_own_path="PATH" in split_environment(job.get("Environment", "")),
         target=os.path.normpath(target) if target else None,

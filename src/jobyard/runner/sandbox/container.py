@@ -130,7 +130,7 @@ def _apptainer(
     runtime: str, contents: _Contents, uses_entry_point: bool, workspace: Workspace
 ) -> tuple[list[str], dict[str, str]]:
     variables = dict(contents.variables)
-    verb = "run" if uses_entry_point or not contents.command else "exec"
+    verb = "run" if uses_entry_point else "exec"
     argv = [runtime, "--silent", verb, "--contain", "--ipc", "--no-eval", "--workdir", workspace.path]
     argv += ["--pwd", contents.directory, *(word for mount in contents.mounts for word in ("--mount", mount))]
     if contents.gpus:

@@ -10,6 +10,7 @@ import contextlib
 import errno
 import os
 import stat
+from collections.abc import Iterator
 
 from . import trees
 from .plan import OUTPUT, ProblemError, reason_of
@@ -21,39 +22,44 @@ from .trees import Item
 def deliver(items: list[Item], workspace: Workspace, stop: Stop) -> list[ProblemError]:
     """Each item's name is its destination. One that fails does not keep the others back."""
     problems: list[ProblemError] = []
+    temporaries: dict[str, str] = {}
 
-    def failed(destination: str, error: OSError) -> None:
-        message = f"cannot write the output {destination}: {reason_of(error)}"
-        problems.append(ProblemError(OUTPUT, error.errno, message))
+    @contextlib.contextmanager
+    def writing(destination: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            message = f"cannot write the output {destination}: {reason_of(error)}"
+            problems.append(ProblemError(OUTPUT, error.errno, message))
+            if destination in temporaries:
+                with contextlib.suppress(OSError):  # frees its space for the rest
+                    trees.remove(temporaries.pop(destination))
 
     with stop.interrupting():
         parcels = _parcels(items)
-        token = os.urandom(6).hex()
-        temporaries = {
-            destination: os.path.join(os.path.dirname(destination), f"{TEMPORARY_PREFIX}{token}-{number}")
-            for number, destination in enumerate(parcels)
-        }
+        prefix = TEMPORARY_PREFIX + os.urandom(6).hex()
+        for number, destination in enumerate(parcels):
+            temporaries[destination] = os.path.join(os.path.dirname(destination), f"{prefix}-{number}")
         if temporaries:
             workspace.record(temporaries=list(temporaries.values()))
+        built = {}
         for destination, contents in parcels.items():
-            try:
-                _build(contents, destination, temporaries[destination], workspace.scratch)
-            except OSError as error:
-                failed(destination, error)
-                with contextlib.suppress(OSError):  # frees its space for the rest
-                    trees.remove(temporaries.pop(destination))
+            with writing(destination):
+                built[destination] = _build(
+                    contents, destination, temporaries[destination], workspace.scratch
+                )
+        # Syncs cost less after all the writes, when one commit of the file system's journal serves many.
+        for destination, paths in built.items():
+            with writing(destination):
+                for path in paths:
+                    trees.sync(path)
     changed: set[str] = set()
-    for destination, temporary in temporaries.items():
-        try:
+    for destination, temporary in list(temporaries.items()):
+        with writing(destination):
             _publish(temporary, destination, changed)
-        except OSError as error:
-            failed(destination, error)
     for directory in changed:
-        try:
-            with contextlib.suppress(PermissionError):  # a drop box may be written but not opened
-                trees.sync(directory)
-        except OSError as error:
-            failed(directory, error)
+        with writing(directory), contextlib.suppress(PermissionError):  # a drop box cannot be opened
+            trees.sync(directory)
     return problems
 
 
@@ -76,23 +82,23 @@ def _parcels(items: list[Item]) -> dict[str, list[Item]]:
     return parcels
 
 
-def _build(contents: list[Item], destination: str, temporary: str, scratch: str) -> None:
+def _build(contents: list[Item], destination: str, temporary: str, scratch: str) -> set[str]:
+    """Returns the paths to sync."""
     _check_replaceable(destination, contents[0])
     may_link = not _gives_ownership(os.path.dirname(destination))
-    directories = set()
+    made = set()
     for item in contents:
         target = temporary + item.name[len(destination) :]
         if target != temporary:
             trees.make_directories(os.path.dirname(target))
-        if not (may_link and item.source.startswith(scratch + "/") and _link(item, target, scratch)):
+        if not (may_link and _link(item, target, scratch)):
             trees.copy(item, target)
         if stat.S_ISREG(item.mode):
-            trees.sync(target)
+            made.add(target)
         while target != temporary:
             target = os.path.dirname(target)
-            directories.add(target)
-    for directory in directories:
-        trees.sync(directory)
+            made.add(target)
+    return made
 
 
 def _check_replaceable(destination: str, item: Item) -> None:
@@ -117,7 +123,8 @@ def _link(item: Item, target: str, scratch: str) -> bool:
     status = os.lstat(item.source)
     if not stat.S_ISREG(status.st_mode) or status.st_nlink > 1 or not status.st_mode & stat.S_IRUSR:
         return False
-    if not os.path.realpath(item.source).startswith(os.path.realpath(scratch) + "/"):
+    directory = trees.real_directory(os.path.dirname(item.source))
+    if not (directory + "/").startswith(trees.real_directory(scratch) + "/"):
         return False
     try:
         os.link(item.source, target)

@@ -82,10 +82,10 @@ class Outputs:
         return item._replace(name=self._destination(item.name, stat.S_ISLNK(item.mode)))
 
     def _destination(self, name: str, is_link: bool = False) -> str:
-        path = os.path.join(self._directory, self._remapped(name))
-        if is_link:  # it replaces the link that an earlier run delivered, not what that points to
-            return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
-        return os.path.realpath(path)
+        directory, base = os.path.split(os.path.join(self._directory, self._remapped(name)))
+        path = os.path.normpath(os.path.join(trees.real_directory(directory), base))
+        # A link replaces the link that an earlier run delivered. A file is written through one.
+        return os.path.realpath(path) if not is_link and os.path.islink(path) else path
 
     def _remapped(self, name: str) -> str:
         """A remap of a directory moves all that is below it, unless that has a remap of its own."""

@@ -57,7 +57,7 @@ def clear(path: str, parent: int | None = None) -> None:
         if "container" in record:
             remove_container(*record["container"])
         for temporary in record.get("temporaries", ()):
-            if os.path.basename(temporary).startswith(TEMPORARY_PREFIX):
+            if os.path.basename(temporary).startswith(TEMPORARY_PREFIX) and os.path.lexists(temporary):
                 trees.remove(temporary)
     trees.remove(path, parent)
 

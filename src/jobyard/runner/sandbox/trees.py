@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import functools
 import os
 import stat
 from collections.abc import Iterator
@@ -39,6 +40,12 @@ def walk(source: str, name: str) -> Iterator[Item]:
                     mode = entry.stat(follow_symlinks=os.path.isfile(entry)).st_mode
                     if stat.S_ISREG(mode) or stat.S_ISDIR(mode) or stat.S_ISLNK(mode):
                         pending.append(Item(entry.path, os.path.join(item.name, entry.name), mode))
+
+
+@functools.lru_cache(maxsize=256)
+def real_directory(path: str) -> str:
+    """Remembered, since each step of a path is a round trip on a network file system."""
+    return os.path.realpath(path)
 
 
 def make_directories(path: str) -> None:
