@@ -177,17 +177,13 @@ def main() -> int:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(benchmarks):
         parser.error(f"there is no benchmark named {min(unknown)}")
-    print(
-        f"{os.cpu_count()} CPUs, {platform.machine()}, {platform.system()}, Python {platform.python_version()}\n"
-    )
+    print(f"{os.cpu_count()} CPUs, {platform.machine()}, Python {platform.python_version()}\n")
     print("| Work | Measured | Target |\n|---|---|---|")
     all_met = True
     for name in arguments.names:
         for figure in benchmarks[name](arguments.rounds, arguments.dir):
-            print(
-                f"| {figure.what} | {figure.measured} | {figure.target}{'' if figure.is_met else ': MISSED'} |",
-                flush=True,
-            )
+            verdict = figure.target + ("" if figure.is_met else ": MISSED")
+            print(f"| {figure.what} | {figure.measured} | {verdict} |", flush=True)
             all_met &= figure.is_met
     return 0 if all_met else 1
 

@@ -51,7 +51,7 @@ class _Server(uvicorn.Server):
 
 def serve(yard: Yard, on_ready: Callable[[], None]) -> None:
     yard.make_private()
-    yard.check_host(system.boot_id())
+    yard.check_host()
     os.umask(0o077)
     logging.raiseExceptions = False  # a full disk must not turn each message into a traceback
     # The writer often waits for the interpreter's lock behind a thread that is answering a query.
@@ -76,7 +76,7 @@ async def _serve(yard: Yard, lock: int, on_ready: Callable[[], None]) -> None:
     manager = Manager(yard)
     yard.write_owner(
         host=os.uname().nodename,
-        boot=system.boot_id(),
+        host_id=system.host_id(),
         yard_id=manager.yard_id,
         version=__version__,
         socket=yard.reachable_socket(os.open(yard.home, os.O_RDONLY)),

@@ -89,15 +89,18 @@ class Yard:
         record = {**self.read_owner(), **changes, "format": _OWNER_FORMAT}
         overwrite(self.owner, json.dumps(record).ljust(max(_OWNER_BYTES, _size_of(self.owner))).encode())
 
-    def other_host(self, boot: str) -> str | None:
+    def other_host(self) -> str | None:
         """The host whose manager or jobs may be using the yard, if that is not this one."""
         owner = self.read_owner()
-        # A laptop can change its name without restarting.
-        is_here = owner.get("host") == os.uname().nodename or (boot and owner.get("boot") == boot)
-        return None if is_here or not owner.get("in_use") else str(owner.get("host"))
+        if not owner.get("in_use") or owner.get("host") == os.uname().nodename:
+            return None
+        from .runner.system import host_id
 
-    def check_host(self, boot: str) -> None:
-        if host := self.other_host(boot):
+        # A laptop can change its name without restarting.
+        return None if owner.get("host_id") == (host_id() or "unknown") else str(owner.get("host"))
+
+    def check_host(self) -> None:
+        if host := self.other_host():
             raise UnavailableError(
                 f"the yard {self.home} is in use on the host {host}\n"
                 f"  log in to {host}, or set JOBYARD_HOME to a yard for this host;\n"

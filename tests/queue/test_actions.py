@@ -1,3 +1,5 @@
+import resource
+
 import psutil
 import pytest
 from harness import COMPLETED, HELD, IDLE, REMOVED, RUNNING, SUSPENDED, is_alive, lines_of, until
@@ -208,3 +210,13 @@ def test_release_runs_a_job_despite_its_failed_prerequisite(yard):
     assert "already failed" in yard("run", "--after", 1, "--", "true").stderr
     yard("release", 2)
     assert yard.reaches(2, COMPLETED)["ExitCode"] == 0
+
+
+def test_rm_where_the_limit_that_carries_tags_is_locked_down(yard):
+    yard.configure("kill_grace = 0")
+    yard("daemon", "start", preexec_fn=lambda: resource.setrlimit(10, (100, 100)))
+    yard.sh("(setsid sleep 600 & echo $! > stray); sleep 600")
+    stray = int(until(lambda: lines_of(yard.work / "stray"))[0])
+    yard("rm", 1)
+    yard("wait", 1, code=1)
+    assert not is_alive(stray)

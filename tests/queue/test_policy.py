@@ -219,3 +219,37 @@ def test_some_jobs_of_a_cluster_held(yard):
         (HELD, 15),
         (IDLE, None),
     ]
+
+
+@pytest.mark.parametrize(
+    ("policy", "code"),
+    [
+        ("periodic_remove = time() - QDate > 86400", 1),
+        ("periodic_release = time() - QDate > 3600 && NumJobStarts > 5", 1),
+        ("periodic_release = time() - QDate > 3600", 124),
+    ],
+)
+def test_wait_stays_with_a_held_job_only_if_a_release_is_coming(yard, policy, code):
+    yard("wait", yard.submit(f"{FOREVER}hold = true\n{policy}\nqueue"), "--timeout", 0.5, code=code)
+
+
+@pytest.mark.parametrize(("limit", "listed"), [("max_idle = 3", 5), ("max_materialize = 3", 3)])
+def test_jobs_enter_the_queue_a_few_at_a_time(yard, limit, listed):
+    yard.submit(f"shell = until [ -e go ]; do sleep 0.02; done\n{limit}\nqueue 30")
+    yard.reaches("1.1", RUNNING)
+    yard("daemon", "restart")
+    assert [ad["ProcId"] for ad in yard.json("q")] == list(range(listed))
+    assert "28 idle" in yard("q").stdout and len(yard.json("q", "1.20")) == 1
+    assert "under max_idle" in yard.why("1.20")
+    yard("rm", "1.10")
+    (yard.work / "go").touch()
+    assert yard.client.wait(1)["counts"]["succeeded"] == 29
+
+
+def test_held_jobs_stop_the_intake(yard):
+    yard.submit("shell = test -e mended\non_exit_hold = ExitCode != 0\nmax_idle = 2\nqueue 50")
+    yard("wait", "1.49", code=1)
+    assert 2 <= yard.client.summary()["counts"]["held"] <= 4
+    (yard.work / "mended").touch()
+    yard("release", 1)
+    yard("wait", 1)

@@ -9,7 +9,7 @@ from harness import RUNNING, is_alive, kill, until
 
 def move_to_another_host(yard):
     owner = yard.home / "owner.json"
-    owner.write_text(json.dumps({**json.loads(owner.read_text()), "host": "login7", "boot": "another"}))
+    owner.write_text(json.dumps({**json.loads(owner.read_text()), "host": "login7", "host_id": "another"}))
 
 
 def test_status_starts_nothing(make_yard, tmp_path):
@@ -96,3 +96,10 @@ def test_manager_leaves_when_its_yard_is_deleted(yard):
     pids = [yard.manager_pid(), yard.keeper_pid()]
     shutil.rmtree(yard.home)
     until(lambda: not any(map(is_alive, pids)))
+
+
+def test_renamed_host_keeps_its_yard(yard):
+    yard.sh("true", "--hold")
+    owner = yard.home / "owner.json"
+    owner.write_text(json.dumps({**json.loads(owner.read_text()), "host": "its-old-name"}))
+    assert len(yard.json("q")) == 1

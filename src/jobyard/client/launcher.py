@@ -38,7 +38,7 @@ def _keeper_lock(yard: Yard) -> str:
 
 def status(yard: Yard) -> DaemonStatus:
     owner = yard.read_owner()
-    is_here = yard.other_host(system.boot_id()) is None
+    is_here = yard.other_host() is None
     pid, keeper = (_holder(yard.lock), _holder(_keeper_lock(yard))) if is_here else (None, None)
     return {
         "running": pid is not None,
@@ -86,9 +86,9 @@ def one_at_a_time(yard: Yard) -> Iterator[None]:
 
 def start(yard: Yard, warn: Callable[[str], None], take_over: bool = False) -> None:
     with one_at_a_time(yard):
-        if take_over and yard.other_host(system.boot_id()):
+        if take_over and yard.other_host():
             yard.write_owner(in_use=False)
-        yard.check_host(system.boot_id())
+        yard.check_host()
         if not _holds_within(_START_SECONDS, lambda: _is_listening(yard) or _holder(yard.lock) is None):
             raise UnavailableError(
                 "the manager is running but does not answer\n  try `jobyard daemon restart`"
@@ -137,7 +137,7 @@ def stop(yard: Yard, kill_jobs: bool) -> None:
     if not os.path.exists(yard.start_lock):
         return
     with one_at_a_time(yard):
-        yard.check_host(system.boot_id())
+        yard.check_host()
         _end_holder(yard.lock, _STOP_SECONDS)
         if yard.read_owner():
             yard.write_owner(stopped=True)

@@ -75,6 +75,7 @@ class Transport:
         start(self.yard, self._warn)
 
     def exchange(self, message: bytes, seconds: float) -> tuple[Any, dict[str, str]]:
+        self.yard.check_host()
         channel = _socket.socket(_socket.AF_UNIX)
         try:
             try:

@@ -24,6 +24,8 @@ _AT_ONCE = (
     "Periodic",
     "OnExit",
     "JobMaxRetries",
+    "JobMaterialize",
+    "JobPrio",
     "JobBatchName",
     "JobSuccess",
     "Leave",

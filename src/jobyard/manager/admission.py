@@ -6,6 +6,7 @@ import itertools
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from json.encoder import encode_basestring_ascii
 from typing import Any
 
 from jobyard.errors import InputError
@@ -20,6 +21,7 @@ from jobyard.store.database import encode
 from jobyard.store.ledger import NewJob
 from jobyard.store.turn import Turn
 
+from . import intake
 from .gates import update_gate
 from .selection import known_ids
 
@@ -72,7 +74,8 @@ def _encode_own(spec: ClusterSpec) -> list[str]:
     for name, values in spec.varying.items():
         if name != "JobStatus":
             label = encode(name) + ":"
-            columns.append([None if value is None else label + encode(value) for value in values])
+            write = encode_basestring_ascii if set(map(type, values)) == {str} else encode
+            columns.append([None if value is None else label + write(value) for value in values])
     rows = zip(*columns, strict=True) if columns else [()] * spec.count
     return ["{" + ",".join(filter(None, row)) + "}" for row in rows]
 
@@ -106,7 +109,12 @@ def _new_cluster(turn: Turn, spec: ClusterSpec, prerequisites: list[JobId], owne
         ad.setdefault("HoldReasonCode", int(HoldCode.SUBMITTED_ON_HOLD))
     if prerequisites:
         ad["AfterJobs"] = ",".join(map(str, prerequisites))
-    return ledger.new_cluster(spec.id or ledger.next_numbers("last_cluster")[0], ad, prerequisites)
+    cluster = ledger.new_cluster(spec.id or ledger.next_numbers("last_cluster")[0], ad, prerequisites)
+    if any(name in ad or name in spec.varying for name in intake.LIMITS):
+        cluster.admitted = 0
+        ledger.set_admitted(cluster.id, 0)
+        turn.clusters_with_intake.add(cluster.id)
+    return cluster
 
 
 def _add_jobs(turn: Turn, cluster: Cluster, checked: Checked) -> list[str]:

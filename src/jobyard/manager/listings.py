@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from jobyard.errors import InputError
-from jobyard.model.ids import JobId
+from jobyard.model.ids import JobId, parse_id
 from jobyard.model.job import Job, State
 from jobyard.store.database import encode
 from jobyard.store.reader import ALL_KEYS, Reader, Tally
@@ -40,8 +40,10 @@ def page(store: Reader, query: Query) -> tuple[str, str | None]:
     ads: list[str] = []
     size = 0
     jobs = _scan(store, query)
+    named = {job_id.keys[0] for job_id in map(parse_id, query.ids) if job_id.proc is not None}
     for job in jobs:
-        if matches(job):
+        is_listed = not job.is_deferred or job.state is not State.IDLE or job.key in named
+        if is_listed and matches(job):
             ads.append(encode(chosen(job.ad(), query.attrs)))
             size += len(ads[-1])
         if len(ads) >= query.limit or size > _PAGE_BYTES or time.monotonic() > deadline:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any
 
-from jobyard.model.ids import JobId
-from jobyard.model.job import Gate, State
+from jobyard.model import policy
+from jobyard.model.ids import JobId, job_key
+from jobyard.model.job import Cluster, Gate, State
 from jobyard.store.reader import Reader
 
 from .gates import prerequisites_of
@@ -28,7 +30,8 @@ def progress(store: Reader, texts: list[str]) -> dict[str, Any]:
 
 
 def _any_can_move(store: Reader, counts: dict[JobId, list[int]]) -> bool:
-    """A job behind a gate can move while any job that it waits for, however indirectly, can."""
+    """A job that waits for others can move while any of them, however indirectly awaited, can."""
+    now = time.time()
     pending, seen = list(counts), set(counts)
     while pending:
         job_id = pending.pop()
@@ -37,12 +40,24 @@ def _any_can_move(store: Reader, counts: dict[JobId, list[int]]) -> bool:
             return True
         if not (row[State.IDLE] or row[State.HELD]) or (cluster := store.cluster(job_id.cluster)) is None:
             continue
-        if row[State.IDLE] and (cluster.gate is Gate.OPEN or store.any_in_line(*job_id.keys)):
+        if row[State.IDLE] and _any_idle_is_free(store, cluster, job_id):
             return True
-        if store.any_will_change(*job_id.keys):
+        held = store.held_with_prospects(*job_id.keys)
+        if any(job.attempt is not None or policy.release_time(job, now) is not None for job in held):
             return True
         if row[State.IDLE]:
-            prerequisites = set(prerequisites_of(cluster)) - seen
-            seen |= prerequisites
-            pending += prerequisites
+            awaited = {*prerequisites_of(cluster), *([] if cluster.admitted is None else [JobId(cluster.id)])}
+            awaited -= seen
+            seen |= awaited
+            pending += awaited
     return False
+
+
+def _any_idle_is_free(store: Reader, cluster: Cluster, job_id: JobId) -> bool:
+    """Whether an idle job waits for nothing but the machine."""
+    first, last = job_id.keys
+    if cluster.gate is not Gate.OPEN:
+        return store.any_in_line(first, last)
+    if cluster.admitted is None:
+        return True
+    return store.queued_states(first, min(last, job_key(cluster.id, cluster.admitted) - 1))[State.IDLE] > 0

@@ -42,6 +42,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _LOG_PATIENCE_AT_SUBMIT = 0.1
+_LOGGED_IN_A_MOMENT = 2000
 _LOG_PATIENCE_AT_END = 2.0
 _STOP_PATIENCE = 1.0
 
@@ -230,7 +231,8 @@ class Manager:
 
         reply = await self._write(admit, token)
         self._high_water.raise_to(max(cluster["id"] for cluster in reply["clusters"]))
-        if any("UserLog" in each.spec.ad or "UserLog" in each.spec.varying for each in checked):
+        logged = (c.spec.count for c in checked if "UserLog" in c.spec.ad or "UserLog" in c.spec.varying)
+        if 0 < sum(logged) <= _LOGGED_IN_A_MOMENT:
             await self._logs_written(_LOG_PATIENCE_AT_SUBMIT)
         return {**reply, "warnings": [*self._writer.config.warnings, *reply["warnings"]]}
 

@@ -112,8 +112,10 @@ def _held(job: Job, situation: Situation) -> _Answer:
     reason = f"is held (code {code}): {job.get('HoldReason')}"
     if job.get("ExitCode") is not None or job.get("ExitBySignal"):
         reason = f"is held (code {code}): {_outcome(job)}; {job.get('HoldReason')}"
-    if job.due is not None:
-        reason += f"; its policy is checked again in {format_duration(job.due - situation.now + 0.999)}"
+    if (release_at := policy.release_time(job, situation.now)) is not None:
+        reason += (
+            f"; its periodic_release may release it in {format_duration(release_at - situation.now + 1)}"
+        )
     steps: tuple[str, ...] = (release,)
     if code == HoldCode.OUT_OF_MEMORY:
         more = min(situation.machine.megabytes, 2 * job.get("MemoryUsage", 0))
@@ -142,6 +144,11 @@ def _waiting(store: Reader, job: Job, situation: Situation) -> _Answer:
         ]
         names = ", ".join(map(str, pending))
         return _Answer(f"waits for {names} to succeed first", tuple(f"jobyard why {p}" for p in pending[:3]))
+    if job.is_deferred:
+        reason = (
+            "waits for earlier jobs of its cluster, under max_idle or max_materialize; held ones count too"
+        )
+        return _Answer(reason, (f"jobyard q {job.cluster.id}",))
     if job.attempt is not None and job.stop_reason is not None:
         return _Answer("waits for the processes of its last attempt to end")
     if situation.standstill:

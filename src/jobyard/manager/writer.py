@@ -27,6 +27,7 @@ from jobyard.store.ledger import Ledger
 from jobyard.store.turn import Turn
 
 from .gates import update_gates
+from .intake import admit_more
 from .space import Space
 
 log = logging.getLogger(__name__)
@@ -144,6 +145,7 @@ class Writer(threading.Thread):
                 events = lifecycle.follow_policy(job, turn.now)
                 turn.change(job, events)
             update_gates(turn)
+            admit_more(turn)
             may_start = not (self._space.is_full or self.is_stopping)
             self.engine.dispatch(turn, turn.machine, self.config, may_start)
             ledger.flush()

@@ -56,8 +56,8 @@ _TEXT: dict[str, Callable[[str], object]] = {
 }
 _NUMBERS = frozenset(
     """
-    AllowedExecuteDuration AllowedJobDuration JobMaterializeLimit JobMaxRetries JobMaxVacateTime JobPrio
-    JobSuccessExitCode JobUmask RequestCpus RequestDisk RequestGPUs RequestMemory
+    AllowedExecuteDuration AllowedJobDuration JobMaterializeLimit JobMaterializeMaxIdle JobMaxRetries
+    JobMaxVacateTime JobPrio JobSuccessExitCode JobUmask RequestCpus RequestDisk RequestGPUs RequestMemory
     """.split()  # noqa: SIM905
 )
 _OTHERS = """

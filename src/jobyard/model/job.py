@@ -68,6 +68,8 @@ class Cluster:
     gate: Gate
     capture_directory: str
     """Where the yard keeps the output of jobs that name no file for it."""
+    admitted: int | None = None
+    """Under `max_idle` or `max_materialize`, the first proc id that has yet to enter the queue."""
 
 
 @dataclass(slots=True)
@@ -104,6 +106,10 @@ class Job:
     @property
     def is_gated(self) -> bool:
         return self.cluster.gate is not Gate.OPEN and not self.get("IgnoreAfterJobs")
+
+    @property
+    def is_deferred(self) -> bool:
+        return self.cluster.admitted is not None and proc_of(self.key) >= self.cluster.admitted
 
     def get(self, name: str, default: Any = None) -> Any:
         """The stored value of an attribute, by its exact spelling."""

@@ -123,6 +123,7 @@ def _limit_claims(job: Job, machine: Machine, now: float) -> Iterator[Claim]:
             raise _NoMatchError(reason, f"raise {name} under [limits] in config.toml")
         if size is not None:
             yield Claim(f"the concurrency limit {name}", amount, size)
+    # Admitting a few at a time does not cover jobs that are retried.
     if most := number_of(job, "JobMaterializeLimit", now):
         yield Claim(f"the max_materialize of cluster {job.cluster.id}", 1, max(1, most))
 

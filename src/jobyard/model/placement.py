@@ -36,7 +36,7 @@ class Placer:
         if inputs & _PER_JOB or any(type(value) in (dict, list) for _, value in own):
             placement = self._compute(job)
         else:
-            key = (job.cluster.id, job.cluster.gate, *own)
+            key = (job.cluster.id, job.cluster.gate, job.is_deferred, *own)
             placement = self._known.get(key) or self._known.setdefault(key, self._compute(job))
         job.priority, job.shape, job.due, mismatch = placement
         return mismatch
@@ -72,7 +72,7 @@ class Placer:
         due = min((check for check in checks if check is not None), default=None)
         if not isinstance(result, Shape):
             return priority, None, due, result
-        waits = job.is_gated or paused_until > now or (due is not None and due <= now)
+        waits = job.is_gated or job.is_deferred or paused_until > now or (due is not None and due <= now)
         return priority, None if waits else result.encode(), due, None
 
 

@@ -13,6 +13,7 @@ PERIODIC = ("PeriodicRemove", "PeriodicHold", "PeriodicRelease", "PeriodicVacate
 
 # As in HTCondor, policy does not undo a hold that the user asked for.
 _ONLY_USERS_RELEASE = (HoldCode.USER_REQUEST, HoldCode.NO_RERUN, HoldCode.PREREQUISITE_FAILED)
+_CHANGES_FORESEEN = 8
 _FREE_RESTARTS = 20
 _LONGEST_PAUSE = 60
 
@@ -153,6 +154,20 @@ _ACTIONS: dict[str, Literal["release", "remove", "vacate"]] = {
     "PeriodicRelease": "release",
     "PeriodicVacate": "vacate",
 }
+
+
+def release_time(job: Job, now: float) -> float | None:
+    """The earliest moment at which policy may release a held job; None if it never will."""
+    ad = job.classad()
+    expression = ad.lookup("PeriodicRelease") if "PeriodicRelease" in _periodic_names(job) else None
+    moment: float | None = now
+    for _ in range(_CHANGES_FORESEEN):
+        if expression is None or moment is None:
+            return None
+        if truth(evaluate(expression, ad, None, moment)):
+            break
+        moment = next_change(expression, ad, moment)
+    return moment
 
 
 def next_check(job: Job, now: float) -> float | None:

@@ -91,21 +91,24 @@ class Keeper:
         return min(wake_at, self._send_at, self._sync_at)
 
     def _wait(self, wake_at: float) -> None:
-        manager = [self._manager.fileno()] if self._manager else []
-        readers = [self._wake_reader, self._listener.fileno(), *manager]
-        timeout = min(max(0.0, wake_at - time.monotonic()), _LONGEST_SLEEP)
-        readable, writable, _ = select.select(readers, manager if self._unsent else [], [], timeout)
+        poller = select.poll()
+        poller.register(self._wake_reader, select.POLLIN)
+        poller.register(self._listener, select.POLLIN)
+        if self._manager:
+            poller.register(self._manager, select.POLLIN | (select.POLLOUT if self._unsent else 0))
+        ready = dict(poller.poll(1000 * min(max(0.0, wake_at - time.monotonic()), _LONGEST_SLEEP)))
+        from_manager = ready.get(self._manager.fileno(), 0) if self._manager else 0
         # Orders come first, so that a revoked offer is not started by a lane that frees at the same moment.
-        if manager and manager[0] in readable:
+        if from_manager & ~select.POLLOUT:
             self._receive()
-        if self._wake_reader in readable:
+        if self._wake_reader in ready:
             signals = os.read(self._wake_reader, 4096)
             if signal.SIGTERM in signals or signal.SIGINT in signals:
                 self._shut_down()
             self._jobs.reap()
-        if writable:
+        if from_manager & select.POLLOUT:
             self._send()
-        if self._listener.fileno() in readable:
+        if self._listener.fileno() in ready:
             self._hang_up()
             self._manager = self._listener.accept()[0]
             self._manager.setblocking(False)

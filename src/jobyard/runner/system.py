@@ -49,6 +49,14 @@ def boot_id() -> str:
     return _read("/proc/sys/kernel/random/boot_id").decode().strip()
 
 
+def host_id() -> str:
+    """Stays the same when the host is renamed, but not across a restart or into a container. May be empty."""
+    try:
+        return f"{boot_id()} {os.readlink('/proc/self/ns/uts')}"
+    except OSError:
+        return ""
+
+
 def _stat(pid: int) -> _Stat | None:
     """None once the process has exited."""
     fields = _read(f"/proc/{pid}/stat").rpartition(b") ")[2].split()

@@ -178,8 +178,14 @@ class Ledger(Reader):
             (submitted.time, submitted.type, encode(submitted.attrs), *JobId(cluster_id).keys),
         )
         self._last_seq = None
-        encoded = {path: encode(path) for path in set(log_paths)}
-        self._log_entries += ((seq, encoded[path]) for seq, path in enumerate(log_paths, first_seq) if path)
+        if len(distinct := set(log_paths)) == 1 and log_paths[0]:
+            sql = "INSERT INTO log_backlog SELECT seq, ? FROM events WHERE seq >= ?"
+            self._db.execute(sql, (encode(log_paths[0]), first_seq))
+            self.has_new_log_entries = True
+        elif any(distinct):
+            self._log_entries += (
+                (seq, encode(path)) for seq, path in enumerate(log_paths, first_seq) if path
+            )
 
     def set_gate(self, cluster_id: int, gate: Gate, prerequisites: list[JobId]) -> None:
         self.flush()
@@ -189,6 +195,14 @@ class Ledger(Reader):
             self._write("DELETE FROM dependents WHERE prerequisite = ? AND cluster = ?", rows)
         self._clusters.pop(cluster_id, None)
         self._attempting.clear()
+
+    def set_admitted(self, cluster_id: int, admitted: int | None) -> None:
+        self.flush()
+        if admitted is None:
+            self._db.execute("DELETE FROM intakes WHERE cluster = ?", (cluster_id,))
+        else:
+            self._db.execute("INSERT OR REPLACE INTO intakes VALUES (?, ?)", (cluster_id, admitted))
+        self._clusters.pop(cluster_id, None)
 
     def clear_log_entries(self, seqs: Iterable[int]) -> None:
         self._write("DELETE FROM log_backlog WHERE seq = ?", [(seq,) for seq in seqs])

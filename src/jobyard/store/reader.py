@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -54,13 +55,16 @@ class Reader:
 
     def cluster(self, cluster_id: int) -> Cluster | None:
         if cluster_id not in self._clusters:
-            row = self._value("SELECT ad, gate FROM clusters WHERE id = ?", cluster_id)
+            row = self._value(
+                "SELECT ad, gate, admitted FROM clusters LEFT JOIN intakes ON cluster = id WHERE id = ?",
+                cluster_id,
+            )
             if row is None:
                 return None
             if len(self._clusters) >= _CLUSTERS_KEPT:
                 self._clusters.clear()
             self._clusters[cluster_id] = Cluster(
-                cluster_id, json.loads(row[0]), Gate(row[1]), self._capture_directory
+                cluster_id, json.loads(row[0]), Gate(row[1]), self._capture_directory, row[2]
             )
         return self._clusters[cluster_id]
 
@@ -118,6 +122,11 @@ class Reader:
         wanted = ", ".join(str(int(state)) for state in states)
         sql = f"SELECT key FROM jobs {source} key BETWEEN ? AND ? AND state IN ({wanted}) ORDER BY key"
         return [key for (key,) in self._rows(sql, first, last)]
+
+    def queued_states(self, first: int, last: int) -> Counter[int]:
+        sql = """SELECT state, count(*) FROM jobs INDEXED BY jobs_in_queue
+                 WHERE finished IS NULL AND key BETWEEN ? AND ? GROUP BY state"""
+        return Counter(dict(self._rows(sql, first, last)))
 
     def first_in_state(self, state: State, first: int, last: int) -> Job:
         return next(
@@ -189,15 +198,16 @@ class Reader:
     def clusters_with_failures(self) -> list[int]:
         return [cluster for (cluster,) in self._rows("SELECT DISTINCT cluster FROM tallies WHERE failed > 0")]
 
-    def any_will_change(self, first: int, last: int) -> bool:
-        """Whether a job in the range is still being stopped, or has a policy that may yet act."""
-        sql = """SELECT 1 FROM jobs INDEXED BY jobs_in_queue WHERE finished IS NULL AND key BETWEEN ? AND ?
-                 AND state < ? AND (attempt IS NOT NULL OR due IS NOT NULL) LIMIT 1"""
-        return bool(self._value(sql, first, last, State.SUCCEEDED))
+    def held_with_prospects(self, first: int, last: int) -> Iterator[Job]:
+        """Held jobs that are still being stopped, or whose policy may yet act."""
+        clause = """INDEXED BY jobs_in_queue WHERE finished IS NULL AND key BETWEEN ? AND ?
+                    AND state = ? AND (attempt IS NOT NULL OR due IS NOT NULL)"""
+        return self._jobs(clause, first, last, int(State.HELD))
 
     def any_in_line(self, first: int, last: int) -> bool:
         sql = """SELECT 1 FROM jobs INDEXED BY jobs_in_queue
-                 WHERE finished IS NULL AND key BETWEEN ? AND ? AND shape IS NOT NULL LIMIT 1"""
+                 WHERE finished IS NULL AND key BETWEEN ? AND ?
+                 AND (shape IS NOT NULL OR attempt IS NOT NULL) LIMIT 1"""
         return bool(self._value(sql, first, last))
 
     def dependents(self, cluster_id: int) -> list[int]:

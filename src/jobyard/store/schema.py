@@ -12,6 +12,9 @@ MIGRATIONS = [
 
     CREATE TABLE clusters (id INTEGER PRIMARY KEY, gate INTEGER NOT NULL, ad TEXT NOT NULL) STRICT;
 
+    -- A row lasts while max_idle or max_materialize keeps the jobs from proc id `admitted` out of the queue.
+    CREATE TABLE intakes (cluster INTEGER PRIMARY KEY, admitted INTEGER NOT NULL) STRICT;
+
     -- The key is the cluster id times 2^32, plus the proc id. The columns are those of model.job.Job.
     CREATE TABLE jobs (
         key INTEGER PRIMARY KEY,

@@ -25,6 +25,8 @@ class Turn:
         """Keys of jobs whose attempt may need an order."""
         self.clusters_with_outcomes: set[int] = set()
         """Clusters in which a job finished or was queued again."""
+        self.clusters_with_intake: set[int] = set()
+        """Clusters that may have room for jobs which `max_idle` or `max_materialize` keeps back."""
         self.spool_needs_sweeping = False
 
     def use_machine(self, machine: Machine) -> None:
@@ -55,5 +57,7 @@ class Turn:
         if job.state not in UNFINISHED or (job.tallied and job.tallied[1] not in UNFINISHED):
             self.clusters_with_outcomes.add(job.cluster.id)
             self.spool_needs_sweeping |= "SpoolIsKept" in job.attrs
+        if job.cluster.admitted is not None:
+            self.clusters_with_intake.add(job.cluster.id)
         self.ledger.save(job, events)
         return mismatch
