@@ -21,5 +21,8 @@ elif "stubborn" in words:
 elif "absent" in words:
     print("docker: Error response from daemon: no such image", file=sys.stderr)
     sys.exit(125)
+elif "docker://unstartable" in words:
+    print("\x1b[91mERROR  : Failed to create user namespace\n\x1b[0m", end="", file=sys.stderr)
+    sys.exit(1)
 elif "failing" in words:
     sys.exit(125)

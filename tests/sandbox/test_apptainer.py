@@ -61,6 +61,12 @@ def test_a_job_runs_in_the_image_as_its_owner_with_its_files_transferred(yard, i
     assert errors(yard) == []
 
 
+@pytest.mark.root
+def test_roots_own_job_runs_without_capabilities(make_yard, tmp_path, image):
+    lines = succeed(make_yard(tmp_path / "yard"), "grep CapEff /proc/$$/status", f"container_image = {image}")
+    assert lines == ["CapEff:\t" + "0" * 16]
+
+
 def test_arguments_and_variables_arrive_byte_for_byte(yard, image):
     variables = {"PLAIN": AWKWARD + "\nnext", "BASH_FUNC_module%%": "() { :; }", "EMPTY": ""}
     yard.env.update(variables)

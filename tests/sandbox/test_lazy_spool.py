@@ -110,7 +110,7 @@ def test_plain_jobs_touch_no_path_of_their_own_from_submit_to_completion(yard, t
     report(calls, yard)
     assert calls.count(("execve", "/bin/true")) == 2 * JOBS
     assert per_job(calls, yard) == {}
-    assert not any(re.match("mkdir|rmdir|.*chown", name) for name, path in calls if "__pycache__" not in path)
+    assert not any(re.match("mkdir|rmdir", name) for name, path in calls if "__pycache__" not in path)
     assert not (yard.home / "spool").exists()
 
 

@@ -93,6 +93,8 @@ def test_the_engines_failure_holds_the_job_and_the_jobs_own_does_not(yard, runti
     code, reason = held(yard, "", "docker_image = absent")
     assert code == 45 and reason.endswith("no such image")
     assert settled(yard, start(yard, "", "docker_image = failing"))["ExitCode"] == 125
+    runtime.install("apptainer")
+    assert held(yard, "", "docker_image = unstartable")[1].endswith("Failed to create user namespace")
 
 
 @pytest.mark.parametrize("runner_is_killed", [False, True])

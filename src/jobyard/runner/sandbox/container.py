@@ -22,7 +22,7 @@ _FOR_THE_RUNTIME = re.compile(
     r"PATH|HOME|USER|TMPDIR|XDG_.*|SSL_CERT_.*|(APPTAINER|SINGULARITY|DOCKER|CONTAINERS?)_.*|(?i:.*_proxy)"
 )
 # A runtime that fails exits with a code that a job could use too, so its words must confirm it.
-_APPTAINER_FAILURES = {255: r"^FATAL: {3}(.*)"}
+_APPTAINER_FAILURES = {255: r"^FATAL: {3}(.*)", 1: r"^\x1b\[91mERROR  : (.*)"}
 _ENGINE_FAILURES = {
     125: r"^(?:docker|Error): (.*)",
     **dict.fromkeys((126, 127), r"^(?:docker|Error): (.*(?:OCI runtime|docker daemon|Docker daemon).*)"),
@@ -135,6 +135,8 @@ def _apptainer(
     argv += ["--pwd", contents.directory, *(word for mount in contents.mounts for word in ("--mount", mount))]
     if contents.gpus:
         argv.append("--nv")
+    if os.getuid() == 0:  # or it asks for every capability, which root in a container or a VM may lack
+        argv.append("--no-privs")
     outside = _runtime_environment(runtime)
     if not os.access("/dev/fuse", os.W_OK):
         outside.setdefault("APPTAINER_UNSQUASH", "1")  # it cannot mount a SIF file, but can unpack it
