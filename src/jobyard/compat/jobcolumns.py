@@ -49,8 +49,8 @@ _STATUS = Column("ST", -2, lambda ad: _STATUS_LETTERS[ad["JobStatus"]])
 _COMMAND = Column("CMD", 0, _command, "Argv0 Cmd Arguments Args")
 _SIZE = Column("SIZE", 4, lambda ad: f"{ad.get('MemoryUsage', 0):.1f}", "MemoryUsage")
 
-RUN_TIME = Column("RUN_TIME", 12, _run_time, "RemoteWallClockTime")
-CURRENT_RUN = Column("RUN_TIME", 12, lambda ad: duration(_current_run(ad)))
+RUN_TIME = Column("RUN_TIME", 12, _run_time, "RemoteWallClockTime JobCurrentStartDate")
+CURRENT_RUN = Column("RUN_TIME", 12, lambda ad: duration(_current_run(ad)), "JobCurrentStartDate")
 CPU_TIME = Column("CPU_TIME", 12, lambda ad: duration(ad.get("RemoteUserCpu", 0)), "RemoteUserCpu")
 
 
@@ -82,7 +82,7 @@ HISTORY_COLUMNS = [
     Column(" ID", -12, id_of),
     _OWNER,
     _SUBMITTED,
-    Column("RUN_TIME  ", 12, _run_time, "RemoteWallClockTime"),
+    Column("RUN_TIME  ", 12, _run_time, "RemoteWallClockTime JobCurrentStartDate"),
     _STATUS,
     Column(
         "COMPLETED",

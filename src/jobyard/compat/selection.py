@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 CONSTRAINT_FLAG = Flag("-c[onstraint] EXPR", "only those for which this ClassAd expression is true")
 
+_ALWAYS_FETCHED = ("ClusterId", "ProcId", "JobStatus", "Owner", "EnteredCurrentStatus")
 _MEANT_AS_ID = re.compile(r"""["']?[0-9]+(?:[.,"']|$)|.*#""")
 
 
@@ -100,7 +101,7 @@ class Selection:
         if self.needs_view:
             views = filter(self.covers, map(condor_view, yard.known_jobs(self.ids, scope, None, (), None)))
             return itertools.islice(views, limit)
-        return map(condor_view, itertools.islice(self._fetch(yard, scope, names, limit), limit))
+        return itertools.islice(self._fetch(yard, scope, names, limit), limit)
 
     def _fetch(
         self, yard: Connection, scope: Scope, names: Collection[str], limit: int | None
@@ -108,13 +109,14 @@ class Selection:
         """Whole ads can be large, so they are fetched only once an expression turns up that may need them."""
         given = set()
         if "*" not in names:
-            for ad in yard.known_jobs(self.ids, scope, self.where, [*SOURCES, *names], limit):
-                if any(isinstance(value, (dict, list)) for value in ad.values()):
+            wants_view = not SUPPLIED.isdisjoint(map(str.lower, names))
+            attrs = [*_ALWAYS_FETCHED, *(SOURCES if wants_view else ()), *names]
+            for ad in yard.known_jobs(self.ids, scope, self.where, attrs, limit):
+                if not {dict, list}.isdisjoint(map(type, ad.values())):
                     break
                 given.add(id_of(ad))
-                yield ad
+                yield condor_view(ad) if wants_view else ad
             else:
                 return
-        yield from (
-            ad for ad in yard.known_jobs(self.ids, scope, self.where, (), limit) if id_of(ad) not in given
-        )
+        whole_ads = yard.known_jobs(self.ids, scope, self.where, (), limit)
+        yield from (condor_view(ad) for ad in whole_ads if id_of(ad) not in given)

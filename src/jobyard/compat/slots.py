@@ -22,7 +22,7 @@ def slot_ads(yard: Connection) -> list[Ad]:
     status = yard.manager_status()
     machine: Ad = {"CondorVersion": identity.version(), "CondorPlatform": identity.platform()}
     machine |= status["machine"]["ad"]
-    names = [_CPUS.text, _GPUS.text, "MemoryProvisioned"]
+    names = [_CPUS.text, _GPUS.text, "MemoryProvisioned", "User"]
     jobs = Selection(statuses=(RUNNING, SUSPENDED)).jobs(yard, "queue", names)
     claimed: list[Ad] = [
         machine | _claimed(job, f"slot1_{n}@{machine['Machine']}") for n, job in enumerate(jobs, 1)

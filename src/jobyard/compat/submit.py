@@ -45,7 +45,8 @@ def _submit(arguments: Arguments, warn: Warn) -> int:
         sys.stdout.writelines(f"{c.id}.0 - {c.id}.{c.count - 1}\n" for c in submission.clusters)
     elif dry_run_file is not None:
         _print_counts(submission, "Dry-Run", "dry-run")
-    elif "verbose" in arguments:
+    elif "verbose" in arguments or "-" in arguments.operands:
+        print("" if "-" in arguments.operands else "Submitting job(s)")
         _print_queued_ads(submission, yard)
     else:
         _print_counts(submission, "Submitting", "submitted")
@@ -113,7 +114,6 @@ def _print_counts(submission: Submission, doing: str, done: str) -> None:
 
 
 def _print_queued_ads(submission: Submission, yard: Connection) -> None:
-    print("Submitting job(s)")
     for cluster in submission.clusters:
         for ad in yard.jobs(str(cluster.id)):
             print(f"** Proc {id_of(ad)}:\n{long_form(condor_view(ad))}")
@@ -130,7 +130,7 @@ TOOLS = {
             Flag("-q[ueue] WORDS...", "the queue statement, for a file that has none"),
             Flag("-b[atch-name] NAME", "the name under which condor_q sums the jobs up"),
             Flag("-ter[se]", "print only the range of ids, and no warnings"),
-            Flag("-v[erbose]", "print each job's ad"),
+            Flag("-v[erbose]", "print each job's ad, as the file name - also does"),
             Flag("-dry[-run] FILE", "queue nothing, and write the ads to FILE, or to stdout for -"),
             Flag("-max[jobs] N", "queue nothing if there are more than N jobs"),
             Flag("-single[-cluster]", "queue nothing if the jobs need several clusters"),

@@ -59,11 +59,8 @@ _DERIVED: dict[str, Callable[[Ad], Any]] = {
     "User": lambda ad: f"{ad['Owner']}@{ad['SubmitHost']}",
 }
 
-SOURCES = """
-    ClusterId ProcId JobStatus Owner SubmitHost RemoteHost ResidentSetSize NumJobStarts JobCurrentStartDate
-    EnteredCurrentStatus
-    """.split()  # noqa: SIM905
-"""What is always fetched: the view is made from these, and listings are ordered by them."""
+SOURCES = ("SubmitHost", "RemoteHost", "ResidentSetSize", "NumJobStarts", "JobCurrentStartDate")
+"""What the derived attributes are made from, besides the owner and the status."""
 
 SUPPLIED = frozenset(name.lower() for name in (*_DEFAULTS, *_DERIVED))
 
