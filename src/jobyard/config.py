@@ -14,6 +14,13 @@ from .units import parse_duration, parse_megabytes
 
 _CLUSTER_KINDS = ("htcondor", "slurm", "pbs")
 _MOST_BYTES = 1 << 20
+_SYNTAX_HINTS = (
+    ("[\u201c\u201d\u2018\u2019]", 'retype its typographic quotes as plain "'),
+    ("[\u00a0\u2000-\u200b\u202f]", "retype its no-break or invisible space as a plain one"),
+    ("\r.", "save the file with Unix or Windows line ends"),
+    ("^```", "remove the ``` lines that were copied with it"),
+    ("", 'each line is NAME = VALUE or [SECTION], and text needs quotes, as in memory = "8GB"'),
+)
 
 T = TypeVar("T")
 
@@ -98,6 +105,13 @@ def _of_type(kind: type[T], description: str) -> Callable[[Any], T]:
     return check
 
 
+def _engine(name: Any, configured: list[str]) -> str:
+    known = ["local", *_CLUSTER_KINDS, *configured]
+    if name not in known:
+        raise ValueError(f"must be one of {', '.join(dict.fromkeys(known))}")
+    return str(name)
+
+
 def _cpus(value: Any) -> int:
     if type(value) is not int or not 1 <= value <= 100_000:
         raise ValueError("must be a whole number from 1 to 100000, with no quotes")
@@ -157,8 +171,7 @@ def _syntax_error(path: str, text: str, error: Exception) -> InputError:
     at_line = re.search(r"line (\d+)", str(error))
     lines = text.rstrip().split("\n")
     number = min(int(at_line[1]), len(lines)) if at_line else len(lines)
-    curly = re.search("[\u201c\u201d\u2018\u2019]", lines[number - 1])
-    hint = 'retype its typographic quotes as plain "' if curly else 'text needs quotes, as in memory = "8GB"'
+    hint = next(hint for pattern, hint in _SYNTAX_HINTS if re.search(pattern, lines[number - 1]))
     return InputError(f"{path}:{number}: this is not valid TOML: {error}\n  {hint}")
 
 
@@ -169,7 +182,7 @@ def _read(top: _Table) -> Config:
     local.take("kind", text, "local")
     others = [name for name in engines.values if name != "local"]
     return Config(
-        default_engine=top.take("default_engine", text, "local"),
+        default_engine=top.take("default_engine", lambda name: _engine(name, others), "local"),
         other_engines=tuple(others),
         cpus=local.take("cpus", _cpus, None),
         megabytes=local.take("memory", _memory, None),

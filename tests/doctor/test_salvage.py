@@ -43,6 +43,7 @@ def test_salvage_knows_every_table(yard):
     yard("daemon", "start")
     tables = dict(yard.query("SELECT name, ncol FROM pragma_table_list WHERE name NOT LIKE '%schema'"))
     del tables["dependents"]  # made afresh
+    del tables["intakes"]  # dropped: all the jobs of such a cluster enter the queue
     assert tables == COLUMN_COUNTS
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from jobyard.doctor.report import Losses
 from jobyard.errors import UnavailableError
-from jobyard.yard import Yard
+from jobyard.units import plural
 
 from .parsing import Command, Parser, client
 from .terminal import print_json, safe, warn
@@ -39,9 +39,7 @@ def _doctor(arguments: argparse.Namespace) -> int:
 
 
 def _salvage(as_json: bool) -> int:
-    from jobyard.doctor.salvage import salvage
-
-    report = salvage(Yard())
+    report = client().salvage()
     if as_json:
         print_json(report)
     elif report["losses"] is None:
@@ -56,9 +54,9 @@ def _salvage(as_json: bool) -> int:
 
 
 def _describe(losses: Losses) -> Iterator[str]:
-    yield f"Saved {_count(losses['saved_jobs'], 'job')} and {_count(losses['saved_events'], 'event')}."
+    yield f"Saved {plural(losses['saved_jobs'], 'job')} and {plural(losses['saved_events'], 'event')}."
     if losses["lost_jobs"]:
-        yield f"Lost the records of {_count(losses['lost_job_count'], 'job')}: {_list(losses['lost_jobs'])}"
+        yield f"Lost the records of {plural(losses['lost_job_count'], 'job')}: {_list(losses['lost_jobs'])}"
         yield "  any that is running goes on; the rest are in history as removed, with an unknown outcome"
     if losses["lost_commands"]:
         yield f"Lost the commands of these clusters: {_list(losses['lost_commands'])}"
@@ -78,20 +76,16 @@ def _describe(losses: Losses) -> Iterator[str]:
     ):
         yield "Lost no job."
     if losses["more_events_may_be_lost"]:
-        known = f"at least {_count(losses['lost_events'], 'event')}"
+        known = f"at least {plural(losses['lost_events'], 'event')}"
         yield f"Lost {known}." if losses["lost_events"] else "The latest events may be lost."
     else:
-        yield f"Lost {_count(losses['lost_events'], 'event')}."
+        yield f"Lost {plural(losses['lost_events'], 'event')}."
     if losses["held_jobs"]:
-        yield f"Held {_count(losses['held_job_count'], 'job')}: {_list(losses['held_jobs'])}"
+        yield f"Held {plural(losses['held_job_count'], 'job')}: {_list(losses['held_jobs'])}"
         yield "  `jobyard why ID` has the reason; check what each has done, then release or remove it"
     if losses["unclaimed_attempts"]:
-        strays = _count(losses["unclaimed_attempts"], "running job")
+        strays = plural(losses["unclaimed_attempts"], "running job")
         yield f"Could not identify {strays}, which the manager ends when it starts."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _list(spans: list[str]) -> str:

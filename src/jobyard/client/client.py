@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping, Sequence
     from typing import Any, Literal
 
+    from jobyard.doctor.report import SalvageReport
+
     from .command import Text
     from .results import ActionResult, Ad, DaemonStatus, Explanation, Finding, Progress, Summary
 
@@ -321,6 +323,12 @@ class Client:
         from jobyard.doctor.checks import examine
 
         return examine(self._yard)
+
+    def salvage(self) -> SalvageReport:
+        """Replaces a damaged store with all that can be read from it, and says what is lost."""
+        from jobyard.doctor.salvage import salvage
+
+        return salvage(self._yard)
 
 
 def _job_path(job_id: Id) -> str:

@@ -9,7 +9,6 @@ from jobyard.client.results import Finding
 from jobyard.config import load_config
 from jobyard.errors import JobyardError
 from jobyard.manager.highwater import read_high_water
-from jobyard.runner import system
 from jobyard.store.integrity import find_damage
 from jobyard.yard import Yard
 
@@ -27,7 +26,7 @@ def examine(yard: Yard) -> list[Finding]:
         "host": _check_host,
     }
     # Another host's locks and shared memory cannot be seen from here, so its store would look damaged.
-    if yard.other_host(system.boot_id()) is None:
+    if yard.other_host() is None:
         checks |= {"store": _check_store, "manager": check_manager, "keeper": check_keeper}
     checks |= {"logout": check_logout, "config": _check_config}
     findings: list[Finding] = []
@@ -45,7 +44,7 @@ def examine(yard: Yard) -> list[Finding]:
 
 
 def _check_host(yard: Yard) -> Iterator[Finding]:
-    yard.check_host(system.boot_id())
+    yard.check_host()
     yield ok("host", "no other host is using the yard")
 
 

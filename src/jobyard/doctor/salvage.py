@@ -35,7 +35,7 @@ def salvage(yard: Yard) -> SalvageReport:
         "losses": None,
         "warnings": [],
     }
-    yard.check_host(system.boot_id())
+    yard.check_host()
     if not _damage(yard):
         return nothing_to_do
     with launcher.one_at_a_time(yard):

@@ -24,6 +24,7 @@ from jobyard.model.machine import Machine
 from jobyard.model.submission import ClusterSpec
 from jobyard.runner.protocol import Tags
 from jobyard.store.database import encode, open_for_writing
+from jobyard.store.integrity import refuse_damaged_log
 from jobyard.store.ledger import Ledger
 from jobyard.store.pool import ReadPool
 from jobyard.store.reader import ALL_KEYS, Reader
@@ -60,6 +61,7 @@ class Manager:
         config = load_config(yard.config)
         machine = detect_machine(config, yard.home)
         self._high_water = HighWater(yard)
+        refuse_damaged_log(yard.store)
         self._ledger = Ledger(open_for_writing(yard.store), yard.output)
         self._pool = ReadPool(yard.store, yard.output)
         self._space = Space(yard)

@@ -78,7 +78,8 @@ def _committed_part(frames: list[_Frame], index: _Index | None) -> Log:
     unbroken = sum(frame.number == position for position, frame in enumerate(frames, 1))
     commits = [frame.number for frame in frames if frame.commits]
     late_commits = [number for number in commits if number > unbroken]
-    if index and index.committed <= unbroken and len(late_commits) == 1:
+    # The -shm file is never synced, so after a power cut it may say nothing of this round.
+    if (index is None or index.committed <= unbroken) and len(late_commits) == 1:
         commits.pop()  # torn by a power cut, and so never acknowledged
     end = max([*commits, index.committed if index else 0])
     kept = {frame.number: frame.page for frame in frames if frame.number <= end}
