@@ -159,7 +159,7 @@ def load_config(path: str) -> Config:
     except (FileNotFoundError, NotADirectoryError):
         return Config()
     except OSError as error:
-        raise UnavailableError(f"cannot read {path}: {error.strerror}") from None
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: it is not UTF-8 text\n  save it again as UTF-8") from None
     except (ValueError, RecursionError) as error:

@@ -253,3 +253,12 @@ def test_held_jobs_stop_the_intake(yard):
     (yard.work / "mended").touch()
     yard("release", 1)
     yard("wait", 1)
+
+
+def test_input_that_is_still_missing_holds_a_job_with_no_transfer(yard):
+    yard.submit("shell = cat made\ntransfer_input_files = made\nqueue")
+    assert "cannot find the input made" in yard("wait", 1, code=1).stderr
+    assert yard.ad(1)["HoldReasonCode"] == 13
+    (yard.work / "made").touch()
+    yard("release", 1)
+    yard("wait", 1)

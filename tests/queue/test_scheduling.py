@@ -155,3 +155,13 @@ def test_pages_shared_by_forks_count_once(yard):
 def test_unstated_memory_is_measured_but_not_limited(yard):
     yard("run", "--wait", "--", sys.executable, "-c", hog(300, "pass"))
     assert 300 <= yard.ad(1)["MemoryUsage"] < 400
+
+
+def test_short_jobs_give_up_cpus_that_the_configuration_takes_away(yard):
+    yard.sh("echo >> ran", "--count", 20000)
+    until(lambda: len(lines_of(yard.work / "ran")) > 200)
+    yard.configure(cpus=1)
+    yard("q")
+    started = len(lines_of(yard.work / "ran"))
+    until(lambda: len(lines_of(yard.work / "ran")) > started + 500)
+    assert max(yard.client.summary()["counts"]["running"] for _ in range(20)) == 1

@@ -109,7 +109,7 @@ def _dispatch(words: list[str]) -> int:
 
 
 def main() -> int:
-    _undo_locale_coercion()
+    undo_locale_coercion()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
@@ -132,7 +132,7 @@ def main() -> int:
     return code
 
 
-def _undo_locale_coercion() -> None:
+def undo_locale_coercion() -> None:
     """Under the C locale Python sets LC_CTYPE for itself. Jobs are to get the environment as it was."""
     if "LC_CTYPE" not in os.environ:
         return

@@ -29,6 +29,8 @@ class Summary(TypedDict):
     batches: list[Batch]
     batch_count: int
     counts: Counts
+    left_in_queue: int
+    """In the whole yard, the finished jobs that `leave_in_queue` keeps listed."""
 
 
 class Progress(TypedDict):

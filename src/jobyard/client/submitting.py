@@ -8,7 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from jobyard.config import load_config
+from jobyard.errors import InputError
 from jobyard.submit import Submission, read_submit_file
+from jobyard.submit.limits import MAX_FILE_BYTES
 from jobyard.yard import Yard
 
 from .command import as_text, current_umask, working_directory
@@ -16,21 +18,27 @@ from .command import as_text, current_umask, working_directory
 if TYPE_CHECKING:
     from .command import Text
 
-_MOST_BYTES_FROM_STDIN = 256 << 20
-
 
 def read_file(
     yard: Yard,
     file: Text,
     assignments: Mapping[str, object] | Sequence[str],
     new_cluster_id: Callable[[], int],
+    text: bytes | None = None,
 ) -> Submission:
+    """`text` stands in for the file's content. The file "-" is stdin."""
     path = os.fsdecode(file)
+    if path.lower().endswith(".dag"):
+        raise InputError(
+            f"{path}: this version does not run DAG files\n  chain jobs with `jobyard run --after`"
+        )
+    if path == "-" and text is None:
+        text = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
     if isinstance(assignments, Mapping):
         assignments = [f"{name}={value}" for name, value in assignments.items()]
     submission = read_submit_file(
         "<stdin>" if path == "-" else path,
-        text=sys.stdin.buffer.read(_MOST_BYTES_FROM_STDIN) if path == "-" else None,
+        text=text,
         assignments=[as_text(assignment) for assignment in assignments],
         cwd=as_text(working_directory(None)),
         environ={as_text(name): as_text(value) for name, value in os.environ.items()},

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from jobyard.cli.main import _undo_locale_coercion
+from jobyard.cli.main import undo_locale_coercion
 from jobyard.cli.terminal import note
 from jobyard.errors import JobyardError
 
@@ -18,7 +18,7 @@ _SHARED_MODULES = {"rm": "actions", "hold": "actions", "release": "actions"}
 
 def main(name: str, words: list[str]) -> int:
     """As in HTCondor, every failure exits with 1."""
-    _undo_locale_coercion()
+    undo_locale_coercion()
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="surrogateescape")  # a script gets a file name's bytes as they are
     verb = name.removeprefix("condor_")

@@ -21,7 +21,7 @@ from .view import COMPLETED, HELD, IDLE, REMOVED, RUNNING, SUSPENDED, id_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable, Iterator
+    from collections.abc import Collection, Iterator
 
     from jobyard.client.results import Ad
 
@@ -68,12 +68,23 @@ class _Listing:
             if columns and self._only in ("run", "idle"):
                 return
             print()
-        print(f"Total for query: {_totals(ads)} ")
+        counts = Counter(ad["JobStatus"] for ad in ads)
+        print(f"Total for query: {_totals(counts)} ")
         if self._log is None:
             is_whole = self._selection.is_everything and self._limit is None
-            everyone = ads if is_whole else self._yard.jobs(scope="queue", attrs=["JobStatus"])
-            print(f"Total for all users: {_totals(everyone)}")
+            print(f"Total for all users: {_totals(counts if is_whole else self._count_all())}")
         print()
+
+    def _count_all(self) -> Counter[int]:
+        summary = self._yard.summary(limit=0)
+        counts = summary["counts"]
+        waiting = {IDLE: counts["idle"], HELD: counts["held"], REMOVED: counts["removing"]}
+        started = {
+            RUNNING: counts["running"],
+            SUSPENDED: counts["suspended"],
+            COMPLETED: summary["left_in_queue"],
+        }
+        return Counter(waiting | started)
 
     def _columns(self) -> list[Column] | None:
         """None for the batch view."""
@@ -122,8 +133,7 @@ class _Listing:
         yield ""
 
 
-def _totals(ads: Iterable[Ad]) -> str:
-    counts = Counter(ad["JobStatus"] for ad in ads)
+def _totals(counts: Counter[int]) -> str:
     return f"{counts.total()} jobs; " + ", ".join(f"{counts[s]} {word}" for s, word in _STATUS_WORDS.items())
 
 

@@ -7,11 +7,10 @@ import re
 import sys
 from collections.abc import Callable
 
-from jobyard.client.command import as_text, current_umask, working_directory
+from jobyard.client.command import as_text
 from jobyard.client.submitting import read_file
-from jobyard.config import load_config
 from jobyard.errors import InputError
-from jobyard.submit import Submission, read_submit_file
+from jobyard.submit import Submission
 from jobyard.submit.limits import MAX_FILE_BYTES
 from jobyard.submit.messages import MistakeError, Place
 from jobyard.submit.sources import split_lines
@@ -41,7 +40,8 @@ def read_submission(arguments: Arguments, new_cluster_id: Callable[[], int]) -> 
         return read_file(Yard(), path, assignments, new_cluster_id)
     name = "<stdin>" if path == "-" else path
     lines = _amended(name, _lines(path, name), inserted, queues)
-    return _read_lines(name, lines, assignments, new_cluster_id)
+    text = "\n".join(lines).encode("utf-8", "surrogateescape")
+    return read_file(Yard(), path, assignments, new_cluster_id, text)
 
 
 def _is_assignment(word: str) -> bool:
@@ -76,20 +76,3 @@ def _amended(name: str, lines: list[str], inserted: list[str], queues: list[str]
         cause = "the file has a queue statement, and so has the command line"
         raise Place(name, first_queue + 1).error(cause, "remove one of the two")
     return [*lines[:first_queue], *map(as_text, inserted), *lines[first_queue:], *map(as_text, queues)]
-
-
-def _read_lines(
-    name: str, lines: list[str], assignments: list[str], new_cluster_id: Callable[[], int]
-) -> Submission:
-    submission = read_submit_file(
-        name,
-        text="\n".join(lines).encode("utf-8", "surrogateescape"),
-        assignments=[as_text(assignment) for assignment in assignments],
-        cwd=as_text(working_directory(None)),
-        environ={as_text(variable): as_text(value) for variable, value in os.environ.items()},
-        new_cluster_id=new_cluster_id,
-        map_location=load_config(Yard().config).map_location,
-    )
-    for cluster in submission.clusters:
-        cluster.ad.setdefault("JobUmask", current_umask())
-    return submission

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from jobyard.engines.local.endings import ending_of
+from jobyard.engines.local.reports import ending_of
 from jobyard.manager.gates import prerequisites_of, update_gate
 from jobyard.manager.highwater import read_high_water
 from jobyard.model import attributes, lifecycle

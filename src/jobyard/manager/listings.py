@@ -100,6 +100,7 @@ def summary(store: Reader, ids: list[str], also: list[int], limit: int) -> dict[
         "batches": [_batch(store, group) for group in list(batches.values())[:limit]],
         "batch_count": len(batches),
         "counts": _sum(tallies),
+        "left_in_queue": store.left_in_queue(),
     }
 
 

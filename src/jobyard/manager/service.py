@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import hashlib
-import logging
 import os
 import pwd
 import time
@@ -13,32 +11,28 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from jobyard import __version__
-from jobyard.config import Config, load_config
-from jobyard.engines.local.detect import detect_machine
 from jobyard.engines.local.engine import LocalEngine
 from jobyard.engines.local.link import keep_linked
-from jobyard.errors import InputError, JobyardError, UnavailableError
+from jobyard.errors import JobyardError
 from jobyard.model.ids import parse_id
-from jobyard.model.job import UNFINISHED, State
-from jobyard.model.machine import Machine
+from jobyard.model.job import UNFINISHED
 from jobyard.model.submission import ClusterSpec
 from jobyard.runner.protocol import Tags
-from jobyard.store.database import encode, open_for_writing
+from jobyard.store.database import open_for_writing
 from jobyard.store.integrity import refuse_damaged_log
 from jobyard.store.ledger import Ledger
 from jobyard.store.pool import ReadPool
-from jobyard.store.reader import ALL_KEYS, Reader
+from jobyard.store.reader import Reader
 from jobyard.store.turn import Turn
 from jobyard.yard import Yard
 
 from . import actions, admission, progress, why
 from .highwater import HighWater
+from .settings import Settings
 from .space import Space
 from .sweep import Sweeper
 from .userlogs import UserLogs
 from .writer import Writer
-
-log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -54,12 +48,8 @@ class Manager:
         self._loop = asyncio.get_running_loop()
         self._started = time.time()
         self._user = _user_name()
-        self._config_stamp = self._stamp_config()
-        self._config_error: JobyardError | None = None
-        self._reconfiguring = asyncio.Lock()
         self._committed = asyncio.Event()
-        config = load_config(yard.config)
-        machine = detect_machine(config, yard.home)
+        self._settings = Settings(yard)
         self._high_water = HighWater(yard)
         refuse_damaged_log(yard.store)
         self._ledger = Ledger(open_for_writing(yard.store), yard.output)
@@ -72,8 +62,8 @@ class Manager:
             self._ledger,
             self._space,
             lambda wake: LocalEngine(tags, yard.spool, wake),
-            config,
-            machine,
+            self._settings.config,
+            self._settings.machine,
             self._on_commit,
         )
         self._logs = UserLogs(
@@ -94,7 +84,6 @@ class Manager:
         self._sweeper.start()
         self._sweeper.notice()
         self._link = asyncio.create_task(keep_linked(self.yard, self.yard_id, self._writer.post_reports))
-        self._config_stamp = None
         await self.follow_config()
 
     def begin_stopping(self) -> None:
@@ -143,45 +132,8 @@ class Manager:
 
         return await asyncio.wrap_future(self._writer.request(once))
 
-    # Configuration
-
-    def _stamp_config(self) -> object:
-        try:
-            status = os.stat(self.yard.config)
-        except OSError:
-            return ()
-        return status.st_ino, status.st_size, status.st_ctime_ns
-
     async def follow_config(self) -> None:
-        """Takes up a config.toml that has changed. While it is faulty, the last good one stays in force."""
-        async with self._reconfiguring:
-            stamp = self._stamp_config()
-            if stamp == self._config_stamp:
-                return
-            try:
-                config, machine = self._writer.config, self._writer.machine
-                if self._config_stamp is not None:
-                    config = await asyncio.to_thread(load_config, self.yard.config)
-                    machine = await asyncio.to_thread(detect_machine, config, self.yard.home)
-                await self._write(lambda turn: self._adopt(turn, config, machine))
-                self._config_stamp, self._config_error = stamp, None
-            except InputError as error:
-                self._config_stamp, self._config_error = stamp, error
-            except UnavailableError as error:
-                log.warning("cannot take up the configuration yet: %s", error)
-
-    def _adopt(self, turn: Turn, config: Config, machine: Machine) -> None:
-        self._writer.config = config
-        turn.use_machine(machine)
-        lasting = {name: value for name, value in machine.ad.items() if name != "Disk"}
-        facts = encode([machine.cpus, machine.megabytes, machine.gpus, machine.limits, lasting])
-        fingerprint = hashlib.sha256(facts.encode()).hexdigest()
-        if turn.ledger.meta("machine") != fingerprint:
-            turn.ledger.set_meta("machine", fingerprint)
-            for key in turn.ledger.keys_in_states([State.IDLE], *ALL_KEYS, in_queue=True):
-                turn.change(turn.job(key), [])
-
-    # Requests
+        await self._settings.follow(self._writer)
 
     def _standstill(self) -> str | None:
         if self._space.is_full:
@@ -206,8 +158,8 @@ class Manager:
         }
 
     def _check_open_for_work(self, engine: str | None) -> None:
-        if self._config_error:
-            raise self._config_error
+        if self._settings.error:
+            raise self._settings.error
         self._writer.config.check_engine(engine)
 
     async def reserve_cluster(self, engine: str | None) -> int:

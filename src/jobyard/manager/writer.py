@@ -110,7 +110,7 @@ class Writer(threading.Thread):
                 self._space.check()
                 outcomes = self._commit(tasks)
             except DiskFullError:
-                self.engine.reset()
+                self._forget_keeper()
                 self._space.give_up_reserve()
                 self._ledger.make_room(self._space.reserve_bytes)
                 outcomes = self._commit(tasks)
@@ -124,13 +124,16 @@ class Writer(threading.Thread):
             elif task.reply:
                 task.reply.set_result(outcome)
 
+    def _forget_keeper(self) -> None:
+        self.engine.reset()
+        if self._connection:  # its hello may be among what was just lost
+            self._connection.drop()
+
     def _note_failure(self, error: Exception) -> JobyardError:
         if str(error) != self.problem:
             log.error("cannot commit: %s", error, exc_info=not isinstance(error, JobyardError))
         self.problem = str(error)
-        self.engine.reset()
-        if self._connection:  # its hello may be among what was just lost
-            self._connection.drop()
+        self._forget_keeper()
         self._wake_at = time.time() + _RETRY_SECONDS
         return error if isinstance(error, JobyardError) else _internal(error)
 
@@ -147,7 +150,7 @@ class Writer(threading.Thread):
             update_gates(turn)
             admit_more(turn)
             may_start = not (self._space.is_full or self.is_stopping)
-            self.engine.dispatch(turn, turn.machine, self.config, may_start)
+            self.engine.dispatch(turn, self.config, may_start)
             ledger.flush()
             timers = (
                 ledger.next_due(),

@@ -53,6 +53,13 @@ _TEXT: dict[str, Callable[[str], object]] = {
     "JobBatchName": str,
     "ConcurrencyLimits": str,
     "HoldReason": str,
+    "ContainerImage": str,
+    "DockerImage": str,
+    "ShouldTransferFiles": str,
+    "TransferInput": str,
+    "TransferOutput": str,
+    "TransferOutputRemaps": str,
+    "WhenToTransferOutput": str,
 }
 _NUMBERS = frozenset(
     """

@@ -19,6 +19,7 @@ class Machine:
     limits: dict[str, float] = field(default_factory=dict)
     """The sizes of named concurrency limits."""
     ad: dict[str, Any] = field(default_factory=dict)
+    host: str = "localhost"
 
 
 class Claim(NamedTuple):

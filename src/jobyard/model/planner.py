@@ -44,6 +44,8 @@ class Plan:
     blocked: dict[str, Head] = field(default_factory=dict)
     """The first job of each line that must go on waiting."""
     reserved_for: list[Rank] = field(default_factory=list)
+    is_overbooked: bool = False
+    """The machine has shrunk under the jobs that run, so their lanes must not be used again."""
 
 
 class Pool:
@@ -95,6 +97,7 @@ class Planner:
     ) -> Plan:
         plan = Plan()
         free = Pool(self.machine, self.lanes, self.foreign_gpus)
+        plan.is_overbooked = free.cpus < 0 or free.megabytes < 0
         waiting = [(head, line, 0) for line, head in heads.items()]
         heapq.heapify(waiting)
         while waiting and free.cpus > 0:

@@ -8,8 +8,8 @@ import signal
 from typing import Any
 
 Launch = dict[str, Any]
-"""program, argv, environment, directory, stdin, stdout, stderr, log and umask; and for the keeper, megabytes,
-seconds, stop_signal and grace."""
+"""program, argv, environment, directory, stdin, stdout, stderr, log, inputs and umask; and for the keeper,
+megabytes, seconds, stop_signal, grace and sandbox."""
 
 _WRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
@@ -31,6 +31,11 @@ def spawn(launch: Launch, environment: dict[str, str]) -> int:
             os.chdir(launch["directory"])
         except OSError as error:
             raise _failure("directory", "enter the directory", launch["directory"], error) from None
+        for path in launch["inputs"]:
+            try:
+                os.stat(path)
+            except OSError as error:
+                raise _failure("transfer-input", "find the input", path, error) from None
         if launch["log"]:  # the manager writes it, but a job must not run unrecorded
             _open("log", launch["log"], os.O_WRONLY | os.O_CREAT, opened)
         stdin = _open("input", launch["stdin"], os.O_RDONLY, opened)

@@ -250,6 +250,8 @@ class Supervisor:
             ended = {"is": "ended", "attempt": offer.attempt, "time": time.time()}
             self._record_end({**ended, "cause": protocol.UNSTARTABLE, "problem": error.problem})
             return False
+        finally:
+            system.tag_next_children(None)  # or the keeper itself would pass for one of the job's processes
         attempt = self._attempts[offer.attempt] = self._leaders[pid] = Attempt(
             offer.attempt, tag, pid, lane, launch, receipt
         )

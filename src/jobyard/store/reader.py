@@ -195,6 +195,11 @@ class Reader:
     def tallies(self, cluster_id: int) -> Iterator[Tally]:
         return self._tallies("WHERE cluster = ?", cluster_id)
 
+    def left_in_queue(self) -> int:
+        """How many finished jobs `leave_in_queue` keeps listed."""
+        sql = "SELECT count(*) FROM jobs INDEXED BY jobs_left_in_queue WHERE finished IS NULL AND state >= 5"
+        return int(self._value(sql))
+
     def clusters_with_failures(self) -> list[int]:
         return [cluster for (cluster,) in self._rows("SELECT DISTINCT cluster FROM tallies WHERE failed > 0")]
 

@@ -32,6 +32,7 @@ MIGRATIONS = [
     CREATE INDEX jobs_due ON jobs (due) WHERE due IS NOT NULL;
     CREATE INDEX jobs_attempting ON jobs (attempt) WHERE attempt IS NOT NULL;
     CREATE INDEX jobs_in_queue ON jobs (key) WHERE finished IS NULL;
+    CREATE INDEX jobs_left_in_queue ON jobs (key) WHERE finished IS NULL AND state >= 5;
     CREATE INDEX jobs_in_history ON jobs (finished) WHERE finished IS NOT NULL;
 
     -- Jobs counted by state, so that summing up and waiting never read the jobs themselves.

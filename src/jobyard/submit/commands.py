@@ -53,7 +53,7 @@ _should_transfer = one_of(
 _when_to_transfer = one_of({w: w for w in ("ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS")}, ("never", "NEVER"))
 _notification = one_of({"never": 0, "always": 1, "complete": 2, "error": 3, "start": 4})
 
-_MAIL = "no mail is sent; `jobyard wait` and `jobyard events` tell when jobs end"
+_MAIL = "no mail is sent; `jobyard wait` tells when jobs end"
 _CHECKPOINTS = "checkpoints are not taken, so a job that is stopped starts again from the beginning"
 _ACCOUNTING = "a yard keeps no accounts by group"
 _CREDENTIALS = "no credentials are fetched or passed on; the job runs as you, with your files"

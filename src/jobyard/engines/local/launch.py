@@ -14,7 +14,7 @@ from jobyard.model.job import Job
 from jobyard.model.machine import Shape
 from jobyard.model.quoting import split_environment
 
-from .sandbox import sandbox_of
+from .sandbox import inputs_in_place, sandbox_of
 
 Launch = dict[str, Any]
 
@@ -25,6 +25,7 @@ def launch_of(job: Job, shape: Shape, default_grace: float, spool: str, now: flo
     directory = job.get("Iwd")
     command = job.get("Cmd")
     grace = policy.number_of(job, "JobMaxVacateTime", now)
+    sandbox = sandbox_of(job, spool)
     return {
         "program": os.path.join(directory, command),
         "argv": [job.get("Argv0", command), *job.arguments()],
@@ -40,7 +41,8 @@ def launch_of(job: Job, shape: Shape, default_grace: float, spool: str, now: flo
         "stdout": job.output_path("Out"),
         "stderr": job.output_path("Err"),
         "log": job.log_path(),
-        "sandbox": sandbox_of(job, spool),
+        "sandbox": sandbox,
+        "inputs": [] if sandbox and sandbox["transfer"] else inputs_in_place(job),
         "umask": int(policy.number_of(job, "JobUmask", now) or 0) & 0o777,
         "megabytes": shape.megabytes or None,
         "seconds": seconds_allowed(job, now),

@@ -39,6 +39,10 @@ class Line:
             self._front_is_all = len(self._front) < wanted
         return self._front[:count]
 
+    def is_overtaken(self, store: Reader) -> bool:
+        """Whether a job has joined that goes before one which is already offered."""
+        return any(rank < max(self.offers.values()) for rank in self.unoffered(store, 1))
+
     def nth(self, store: Reader, position: int) -> Rank | None:
         """Spare offers stand at the front: they have no lane yet either."""
         spare = self.spare_offers()

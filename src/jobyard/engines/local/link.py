@@ -67,7 +67,10 @@ async def _converse(
     try:
         connection.send([["hello", {"cpus": system.usable_cpus()}]])
         while (line := await reader.readline()).endswith(b"\n"):
-            deliver(connection, json.loads(line))
+            reports = json.loads(line)
+            if reports[0].get("version", 0) > protocol.VERSION:
+                raise ValueError("it belongs to a newer jobyard; upgrade this one")
+            deliver(connection, reports)
     finally:
         writer.close()
         deliver(connection, None)

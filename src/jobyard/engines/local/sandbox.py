@@ -40,6 +40,15 @@ def sandbox_of(job: Job, spool: str) -> dict[str, Any] | None:
     return dict(plan)
 
 
+def inputs_in_place(job: Job) -> list[str]:
+    """For a job with no transfer: the inputs that it lists and will read where they lie."""
+    return (
+        _inputs(job)
+        if job.get("TransferInput") and job.get("JobUniverse") not in _ON_THE_ACCESS_POINT
+        else []
+    )
+
+
 def runtime_attributes() -> dict[str, Any]:
     """What the machine ad says of transfers and containers."""
     has_apptainer = find_runtime(APPTAINERS, _search_path()) is not None

@@ -138,13 +138,6 @@ def set_remaps(batch: Batch) -> None:
     batch.attributes["TransferOutputRemaps"] = remaps
     targets = each(_targets, remaps)
     _warn_of_schemes(batch, name, (target for group in listed(targets) for target in group), ("file",))
-    directories: Any = compact(each(_directories, targets))
-    warn_of_missing(batch, name, "directory", directories, lambda text: text.split("\0"))
-
-
-def _directories(targets: tuple[str, ...]) -> str:
-    """Joined by NUL, which no path holds."""
-    return "\0".join(target[: target.rfind("/") + 1] for target in targets if "/" in target)
 
 
 def _mapped_remaps(map_location: Callable[[str], str], text: str) -> str:

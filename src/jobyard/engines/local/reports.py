@@ -1,0 +1,134 @@
+"""Applies the keeper's reports to jobs. A report that comes twice changes nothing the second time."""
+
+from __future__ import annotations
+
+import itertools
+
+from jobyard.model import lifecycle
+from jobyard.model.job import HoldCode
+from jobyard.model.lifecycle import Cause, Ending
+from jobyard.model.planner import Lane
+from jobyard.model.policy import Hold
+from jobyard.runner import protocol
+from jobyard.runner.protocol import Report
+from jobyard.store.turn import Turn
+
+from .lines import Line
+from .link import Connection
+from .view import Attempt, KeeperView
+
+_CAUSES = {
+    protocol.EXITED: Cause.EXITED,
+    protocol.STOPPED: Cause.STOPPED,
+    protocol.OVER_MEMORY: Cause.OVER_MEMORY,
+    protocol.OVER_TIME: Cause.OVER_TIME,
+    protocol.LOST: Cause.LOST,
+    protocol.FAULT: Cause.FAULT,
+    protocol.UNSTARTABLE: Cause.FAULT,
+}
+_HOLD_CODES = {
+    "program": HoldCode.CANNOT_START,
+    "output": HoldCode.CANNOT_OPEN_OUTPUT,
+    "input": HoldCode.CANNOT_OPEN_INPUT,
+    "directory": HoldCode.BAD_DIRECTORY,
+    "transfer-input": HoldCode.TRANSFER_INPUT,
+    "transfer-output": HoldCode.TRANSFER_OUTPUT,
+    "container": HoldCode.CONTAINER,
+    "log": HoldCode.CANNOT_WRITE_LOG,
+}
+
+
+def greet(turn: Turn, connection: Connection, hello: Report, reports: list[Report]) -> KeeperView:
+    """Brings the store into line with all that the keeper knows."""
+    view = KeeperView(connection)
+    ledger = turn.ledger
+    ledger.flush()
+    view.attempts = {attempt: Attempt(key) for attempt, key in ledger.attempts().items()}
+    view.lines = {shape: Line(shape) for shape in ledger.lines()}
+    view.lanes = {lane: Lane(line, gpus, (0, 0), 0.0) for lane, line, gpus in hello["lanes"]}
+    unknown = view.attempts.keys() - {report["attempt"] for report in reports}
+    # Reports may name lanes that are gone, so no new lane may have one of their numbers.
+    view.lane_ids = itertools.count(max([*view.lanes, *(r.get("lane", 0) for r in reports)], default=0) + 1)
+    apply(view, turn, reports)
+    same_epoch = ledger.meta("keeper_epoch") == hello["epoch"]
+    for attempt in sorted(unknown):
+        job = turn.job(view.attempts.pop(attempt).key)
+        if same_epoch and not job.attempt_started:
+            turn.change(job, lifecycle.withdrawn(job, turn.now))
+        else:
+            turn.spool_needs_sweeping = True
+            turn.change(job, lifecycle.ended(job, Ending(Cause.LOST, turn.now), turn.machine))
+    if not same_epoch:
+        ledger.set_meta("keeper_epoch", hello["epoch"])
+    turn.attempts_to_steer.update(attempt.key for attempt in view.attempts.values())
+    # Only a store that was salvaged or restored lacks an attempt that the keeper runs.
+    strays = {r["attempt"] for r in reports} - {r["attempt"] for r in reports if r["is"] == "ended"}
+    view.orders += (["stop", attempt] for attempt in strays - view.attempts.keys())
+    newest = max((report["attempt"] for report in reports), default=0)
+    if newest > ledger.meta("last_attempt"):
+        ledger.set_meta("last_attempt", newest)
+    return view
+
+
+def apply(view: KeeperView, turn: Turn, reports: list[Report]) -> None:
+    ended = []
+    for report in reports:
+        kind = report["is"]
+        if kind == "closed":
+            if lane := view.lanes.pop(report["lane"], None):
+                view.line(lane.line).empty_lanes.discard(report["lane"])
+            continue
+        if kind == "ended":
+            ended.append(report["attempt"])
+        if attempt := view.attempts.get(report["attempt"]):
+            _apply_to_attempt(view, turn, attempt, report)
+    if ended:
+        view.orders.append(["forget", ended])
+
+
+def _apply_to_attempt(view: KeeperView, turn: Turn, attempt: Attempt, report: Report) -> None:
+    kind, job = report["is"], turn.job(attempt.key)
+    if attempt.line is not None:
+        view.line(attempt.line).offers.pop(report["attempt"], None)
+        view.revoking.discard(report["attempt"])
+        attempt.line = None
+    if kind == "started":
+        attempt.lane = report["lane"]
+        if lane := view.lanes.get(report["lane"]):
+            lane.rank, lane.since = (-job.priority, job.key), report["time"]
+            view.line(lane.line).empty_lanes.discard(report["lane"])
+        if not job.attempt_started:
+            host, pid = turn.machine.host, report.get("pid")
+            turn.record(job, lifecycle.started(job, report["time"], host, pid, report["gpus"]))
+    elif kind == "usage":
+        lifecycle.note_memory(job, report["peak_kb"])
+        turn.record(job, [])
+    elif kind == "withdrawn":
+        del view.attempts[report["attempt"]]
+        turn.record(job, lifecycle.withdrawn(job, turn.now))
+    else:
+        del view.attempts[report["attempt"]]
+        if attempt.lane in view.lanes:
+            lane = view.lanes[attempt.lane]
+            view.line(lane.line).run_seconds = report["time"] - lane.since
+        turn.spool_needs_sweeping |= report.get("left", False) or report["cause"] == protocol.LOST
+        turn.record(job, lifecycle.ended(job, ending_of(report), turn.machine))
+
+
+def ending_of(report: Report) -> Ending:
+    problem = report.get("problem")
+    return Ending(
+        _CAUSES[report["cause"]],
+        report["time"],
+        report.get("code"),
+        report.get("signal"),
+        report.get("peak_kb", 0),
+        report.get("user_cpu", 0.0),
+        report.get("system_cpu", 0.0),
+        problem
+        and Hold(
+            problem["message"], _HOLD_CODES.get(problem["step"], HoldCode.CANNOT_START), problem["errno"]
+        ),
+        report.get("note"),
+        report.get("kept", False),
+    )
