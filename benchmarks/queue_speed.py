@@ -8,6 +8,7 @@ It exits with 1 if a target is missed. DIR should be on the kind of disk that a 
 from __future__ import annotations
 
 import argparse
+import compileall
 import contextlib
 import json
 import os
@@ -22,6 +23,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+
+import jobyard
 
 JOBYARD = str(Path(sys.executable).with_name("jobyard"))
 DRAINED = 5_000
@@ -177,6 +180,9 @@ def main() -> int:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(benchmarks):
         parser.error(f"there is no benchmark named {min(unknown)}")
+    compileall.compile_dir(
+        Path(jobyard.__file__).parent, quiet=1
+    )  # as pip does, unless the install is editable
     print(f"{os.cpu_count()} CPUs, {platform.machine()}, Python {platform.python_version()}\n")
     print("| Work | Measured | Target |\n|---|---|---|")
     all_met = True

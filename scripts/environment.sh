@@ -29,5 +29,7 @@ install() {
         "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --editable "$root${1:+[$1]}"
         cp "$root/pyproject.toml" "$stamp"
     fi
+    # An editable install is not compiled, and under PYTHONDONTWRITEBYTECODE every command would do that anew.
+    "$venv/bin/python" -m compileall -q "$root/src" >/dev/null 2>&1 || true
     export PATH=$venv/bin:$PATH
 }

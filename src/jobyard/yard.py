@@ -56,6 +56,10 @@ class Yard:
         """Makes the directory if need be. It holds jobs' environments, so only its owner may enter."""
         advice = "set JOBYARD_HOME to a directory of your own that is for jobyard alone"
         try:
+            os.fsencode(self.home).decode()
+        except UnicodeDecodeError:
+            raise UnavailableError(f"the yard's path {self.home} is not UTF-8\n  {advice}") from None
+        try:
             os.makedirs(self.home, 0o700, exist_ok=True)
             status = os.stat(self.home)
             if status.st_uid != os.geteuid():

@@ -50,6 +50,10 @@ def test_mistakes_get_a_cause_and_a_next_step(yard):
         "wait 1 --timeout never": "not a duration",
         "daemon start --kill-jobs": "daemon stop",
         "edit 1": "NAME=VALUE",
+        "run --output - -- true": "--wait",
+        "run --memory 99999999T -- true": "too large",
+        "events": "this version",
+        "submit flow.dag": "this version",
     }.items():
         done = yard(*shlex.split(line), code=2)
         assert advice in done.stderr and not done.stdout, line
@@ -87,6 +91,7 @@ def test_output_that_cannot_be_written(yard):
     for script, code in (
         (f"{JOBYARD} q --json | head -c1; exit ${{PIPESTATUS[0]}}", 141),
         (f"{JOBYARD} q > /dev/full", 3),
+        (f"{JOBYARD} run --wait -- echo hi >&- && {JOBYARD} eval <&-", 0),
     ):
         done = subprocess.run(["bash", "-c", script], env=yard.env, capture_output=True, text=True)
         assert done.returncode == code and "Traceback" not in done.stderr and "Exception" not in done.stderr

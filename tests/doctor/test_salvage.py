@@ -173,7 +173,11 @@ def test_commits_after_a_damaged_frame_of_the_log_are_saved(yard):
     history = yard.json("history")
     crash(yard)
     log = yard.home / "store.db-wal"
-    zero(log, log.stat().st_size // 2)
+    content = log.read_bytes()
+    pages = [content[offset : offset + 4] for offset in range(32, len(content), FRAME)]
+    # A later frame replaces this one, so all can be saved.
+    frame = next(n for n in range(len(pages) // 2, len(pages)) if pages[n] in pages[n + 1 :])
+    zero(log, 32 + frame * FRAME + 24, 1000)
     assert "write-ahead log" in finding(yard, "store", code=3)["message"]
     assert salvage(yard)["lost_jobs"] == []
     assert yard.json("history") == history

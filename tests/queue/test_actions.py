@@ -108,7 +108,15 @@ def test_where_and_all(yard):
 
 
 @pytest.mark.parametrize(
-    ("words", "code"), [(["1", "9"], 1), (["1", "1.x"], 2), ([], 2), (["--where", "a = 1"], 2)]
+    ("words", "code"),
+    [
+        (["1", "9"], 1),
+        (["1", "1.x"], 2),
+        ([], 2),
+        (["--where", "a = 1"], 2),
+        (["--where", "7.0"], 2),
+        (["--where", "!isError(nosuch(1))"], 2),
+    ],
 )
 def test_a_bad_target_changes_nothing(yard, words, code):
     yard.sh("true", "--hold")
@@ -164,6 +172,12 @@ def test_edit(yard):
         "Arguments='",
         "Iwd=relative",
         "Cmd=undefined",
+        "time=abc",
+        "time=1:30",
+        "time=0",
+        "priority=high",
+        "after=1",
+        "output=o.$(Process)",
     ],
 )
 def test_bad_edit_changes_nothing(yard, assignment):
@@ -220,3 +234,15 @@ def test_rm_where_the_limit_that_carries_tags_is_locked_down(yard):
     yard("rm", 1)
     yard("wait", 1, code=1)
     assert not is_alive(stray)
+
+
+def test_edit_warns_of_what_will_not_do_as_meant(yard):
+    yard.sh("true", "--hold")
+    assert "did you mean RequestMemory" in yard("edit", 1, "RequestMemroy=8").stderr
+    assert "can never run" in yard("edit", 1, "Cpus=99", "+Priority=3").stderr
+    assert (yard.ad(1)["RequestCpus"], yard.ad(1)["Priority"], yard.ad(1)["JobPrio"]) == (99, 3, 0)
+
+
+def test_run_wait_behind_a_held_job_says_that_its_own_stays(yard):
+    held = yard.sh("true", "--hold")
+    assert "job 2 stays in the queue" in yard("run", "--wait", "--after", held, "--", "true", code=1).stderr

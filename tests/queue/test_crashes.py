@@ -263,3 +263,17 @@ def test_manager_started_by_a_job_outlives_that_job(yard):
     yard("wait", 1)
     assert yard.manager_pid() == manager
     assert yard.ad(2)["JobStatus"] == HELD
+
+
+def test_job_that_signals_its_parent_harms_no_job(yard):
+    yard.gated("g")
+    yard.reaches(1, RUNNING)
+    keeper = yard.keeper_pid()
+    yard(
+        "wait", yard.sh("for name in USR1 TERM INT QUIT HUP TSTP ALRM; do kill -$name $PPID; done; sleep 0.5")
+    )
+    assert (yard.keeper_pid(), yard.ad(1)["JobStatus"], yard.ad(1)["NumJobStarts"]) == (keeper, RUNNING, 1)
+
+
+def test_job_that_keeps_killing_its_keeper_is_held(yard):
+    assert "killing it" in yard("wait", yard.sh("kill -KILL $PPID; sleep 600"), code=1).stderr

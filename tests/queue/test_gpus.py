@@ -104,3 +104,16 @@ def test_submit_file_chooses_cards_by_property(yard, apps):
     text = "shell = echo $CUDA_VISIBLE_DEVICES\noutput = out\nrequest_gpus = 1\ngpus_minimum_runtime = 12.0\n"
     yard.submit(text + "gpus_minimum_memory = 40GB\nqueue", "--wait")
     assert lines_of(yard.work / "out") == ["1"]
+
+
+def test_submitters_own_list_narrows_the_cards(yard, apps):
+    yard("q")
+    for listed, expected in (("2", "2"), ("GPU-bb,2", "1")):
+        yard.env["CUDA_VISIBLE_DEVICES"] = listed
+        assert seen_by(yard, "--gpus", 1) == expected
+
+
+def test_doctor_notices_cards_that_the_manager_was_not_shown(yard, apps):
+    yard("q", env={**yard.env, "CUDA_VISIBLE_DEVICES": ""})
+    assert "jobyard doctor" in yard("run", "--gpus", 1, "--", "true", code=2).stderr
+    assert "hands out 0 GPUs, but would find 3" in yard("doctor").stdout

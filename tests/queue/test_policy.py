@@ -45,7 +45,7 @@ def test_requirements_name_the_clause_and_its_values(yard):
             and "Cpus > 8 is false (Cpus is 2)" in text
             and "OpSys" not in text
         )
-    yard("wait", 1, "--timeout", 0.1, code=124)
+    assert "HasStaging is undefined" in yard("wait", 1, "--timeout", 0.1, code=124).stderr
     yard.configure("[engines.local.attributes]\nHasStaging = true", cpus=9)
     yard("wait", 1)
 

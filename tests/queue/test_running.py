@@ -181,7 +181,7 @@ def test_interrupting_a_wait_leaves_the_job_running(yard):
     assert waiter.stdout.readline() == "up\n"
     waiter.send_signal(signal.SIGINT)
     assert "jobyard rm 1" in waiter.communicate()[1]
-    assert (waiter.returncode, yard.ad(1)["JobStatus"]) == (130, RUNNING)
+    assert (waiter.returncode, yard.ad(1)["JobStatus"]) == (-signal.SIGINT, RUNNING)  # so a script stops too
 
 
 def test_plain_jobs_make_no_directory(yard):

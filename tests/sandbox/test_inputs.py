@@ -1,6 +1,8 @@
 import os
 import ssl
 import subprocess
+import sys
+import tempfile
 
 import pytest
 from harness import REMOVED, until
@@ -44,15 +46,13 @@ def test_an_undeclared_input_is_not_there(yard):
     assert "No such file" in yard("logs", job, "--stderr").stdout
 
 
-def test_the_job_runs_its_own_copy_in_a_private_directory_that_is_its_tmpdir(yard):
+def test_the_job_runs_its_own_copy_in_a_private_directory(yard):
     write(home(yard), TREE)
-    script = (
-        'pwd; echo $_CONDOR_SCRATCH_DIR; echo $TMPDIR; dirname "$0"; stat -c %a .; ls; ls /proc/$$/fd; cat'
-    )
-    lines = succeed(yard, script, "input = sub/in.txt\nenvironment = TMPDIR=/elsewhere")
+    script = 'pwd; echo $_CONDOR_SCRATCH_DIR; dirname "$0"; stat -c %a .; ls; ls /proc/$$/fd; cat'
+    lines = succeed(yard, script, "input = sub/in.txt")
     assert lines[0].startswith(f"{yard.home}/spool/")
-    assert lines[1:7] == [lines[0]] * 3 + ["700", "in.txt", "job.sh"]
-    assert not {"3", "4"} & set(lines[7:-1])
+    assert lines[1:6] == [lines[0]] * 2 + ["700", "in.txt", "job.sh"]
+    assert not {"3", "4"} & set(lines[6:-1])
     assert lines[-1] == "in"
     assert not os.access(yard.work / "job.sh", os.X_OK)
 
@@ -156,3 +156,15 @@ def test_https_checks_the_certificate(web, yard, tmp_path):
     yard("daemon", "stop", "--kill-jobs")
     yard.env["SSL_CERT_FILE"] = str(certificate)
     assert succeed(yard, "cat in", commands) == ["secure"]
+
+
+@pytest.mark.parametrize("depth", [0, 60])
+def test_tmpdir_is_the_scratch_directory_unless_sockets_would_not_fit(make_yard, depth):
+    with tempfile.TemporaryDirectory(dir="/tmp", suffix="x" * depth) as folder:
+        yard = make_yard(folder)
+        script = f"{sys.executable} -c 'import multiprocessing as m; m.Manager()' && pwd && echo $TMPDIR"
+        try:
+            scratch, tmpdir = succeed(yard, script, "environment = TMPDIR=/tmp")
+        finally:
+            yard.close()
+    assert tmpdir == ("/tmp" if depth else scratch)

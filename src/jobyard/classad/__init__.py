@@ -2,7 +2,7 @@
 
 from jobyard.classad.ad import ClassAd, evaluate
 from jobyard.classad.adtext import parse_ad
-from jobyard.classad.analysis import attribute_nodes, conjuncts, references
+from jobyard.classad.analysis import attribute_nodes, conjuncts, is_function, references
 from jobyard.classad.clock import POLL_SECONDS, next_change
 from jobyard.classad.jsonform import from_json, to_json
 from jobyard.classad.nodes import (
@@ -60,6 +60,7 @@ __all__ = [
     "evaluate",
     "format_value",
     "from_json",
+    "is_function",
     "next_change",
     "parse",
     "parse_ad",

@@ -80,3 +80,9 @@ def attribute_nodes(expr: Expr) -> list[Expr]:
 def _lowered(path: Attribute) -> Attribute:
     base = _lowered(path.base) if isinstance(path.base, Attribute) else None
     return Attribute(path.name.lower(), base, path.absolute)
+
+
+def is_function(name: str) -> bool:
+    from jobyard.classad.functions import FUNCTIONS  # loaded only by expressions that call something
+
+    return name.lower() in FUNCTIONS or name.lower() == "ifthenelse"

@@ -14,6 +14,10 @@ from .parsing import Command, Parser, client
 _SCRIPTS = {
     "bash": """\
 _jobyard() {
+    if [[ ${COMP_WORDS[COMP_CWORD-1]} == -- ]]; then
+        mapfile -t COMPREPLY < <(compgen -c -- "${COMP_WORDS[COMP_CWORD]}")
+        return
+    fi
     mapfile -t COMPREPLY < <(jobyard completion --of "${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
 }
 complete -o bashdefault -o default -F _jobyard jobyard""",

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 from typing import Any
 
 from jobyard.classad import ClassAdSyntaxError, parse, to_json
-from jobyard.client.command import as_text
+from jobyard.client.command import FILE_ATTRIBUTES, as_text, file_template
 from jobyard.errors import InputError
 from jobyard.model.attributes import holds_text, spelling_of
 from jobyard.units import parse_duration, parse_megabytes, parse_size
@@ -34,6 +33,7 @@ _ALIASES = {
     "output": "Out",
     "error": "Err",
     "log": "UserLog",
+    "after": "AfterJobs",
 }
 _WITH_UNITS = {
     "RequestMemory": parse_megabytes,
@@ -50,17 +50,23 @@ def _add_arguments(parser: Parser) -> None:
 
 
 def _value(name: str, text: str) -> Any:
-    if name in _WITH_UNITS:
-        with contextlib.suppress(ValueError):
-            return _WITH_UNITS[name](text)
     if holds_text(name) and text != "undefined" and not (text.startswith('"') and text.endswith('"')):
+        if name in FILE_ATTRIBUTES and file_template(text):
+            raise InputError(
+                f"{name}: edit does not fill in $(...)\n  edit each job by itself, with its own name"
+            )
         return text
+    unit_error = None
+    try:
+        if name in _WITH_UNITS:
+            return _WITH_UNITS[name](text)
+    except ValueError as error:
+        unit_error = f"{name}: {error}"
     try:
         return to_json(parse(text))
     except ClassAdSyntaxError as error:
-        raise InputError(
-            f"{name}: {error}\n  text needs double quotes, as in {name}='\"some text\"'"
-        ) from None
+        quotes = f"{name}: {error}\n  text needs double quotes, as in {name}='\"some text\"'"
+        raise InputError(unit_error or quotes) from None
 
 
 def _edit(arguments: argparse.Namespace) -> int:
@@ -69,8 +75,8 @@ def _edit(arguments: argparse.Namespace) -> int:
     for word in arguments.words:
         typed, equals, text = as_text(word).partition("=")
         if equals:
-            typed = typed.strip().removeprefix("+").removeprefix("MY.")
-            name = _ALIASES.get(typed) or spelling_of(typed)
+            typed = typed.strip()
+            name = _ALIASES.get(typed.lower()) or spelling_of(typed.removeprefix("+").removeprefix("MY."))
             values[name] = _value(name, text.strip())
     result = client().edit(*ids, values=values, where=arguments.where, all=arguments.all)
     return report("edit", result, arguments.json)
@@ -81,7 +87,8 @@ COMMANDS = {
         "(ID... | --where EXPR | --all) NAME=VALUE...",
         "Changes attributes of unfinished jobs. A value is a ClassAd expression, and\n"
         "`undefined` removes the attribute. cpus, memory, gpus, time, priority, retries\n"
-        "and name stand for the attributes that those options of `jobyard run` set.",
+        "and name stand for the attributes that those options of `jobyard run` set;\n"
+        "+NAME is always the attribute of that name.",
         [
             "jobyard edit 7.0 RequestMemory=8GB && jobyard release 7.0",
             "jobyard edit 7 priority=10 time=48h",

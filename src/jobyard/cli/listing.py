@@ -74,7 +74,7 @@ def _list(arguments: argparse.Namespace, finished: bool = True) -> int:
     shown = ads[:_HISTORY_ROWS] if is_capped else ads
     if shown:
         print("\n".join(_attribute_table(shown, names) if names else rows.job_table(shown, finished)))
-    else:
+    elif arguments.limit != 0:
         kind, other = ("finished", "q") if finished else ("unfinished", "history")
         note(
             f"No {kind} jobs"

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import sys
 
 from jobyard import __version__
-from jobyard.errors import InputError, JobyardError
+from jobyard.errors import InputError
 
-from .terminal import complain
+from .program import run_program
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -58,6 +57,7 @@ _ELSEWHERE = {
     "remove": "rm",
     "resume": "continue",
 }
+_NOT_YET = ("events", "attach", "detach", "list", "checkpoint", "console", "snapshot", "--snapshot")
 
 
 def load(name: str) -> Command:
@@ -89,6 +89,8 @@ def _overview() -> str:
 def _unknown(name: str) -> InputError:
     import difflib
 
+    if name in _NOT_YET:
+        return InputError(f"this version of jobyard has no `{name}`\n  `jobyard --help` lists what it has")
     close = [_ELSEWHERE[name]] if name in _ELSEWHERE else difflib.get_close_matches(name.lower(), COMMANDS, 1)
     hint = f"did you mean `jobyard {close[0]}`?" if close else "`jobyard --help` lists the commands"
     return InputError(f"{name!r} is not a command\n  {hint}")
@@ -109,39 +111,6 @@ def _dispatch(words: list[str]) -> int:
 
 
 def main() -> int:
-    undo_locale_coercion()
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
-    try:
-        code = _dispatch(sys.argv[1:])
-        if sys.stdout:
-            sys.stdout.flush()
-    except JobyardError as error:
-        complain(str(error))
-        return error.exit_code
-    except KeyboardInterrupt:
-        return 130
-    except OSError as error:
-        # Python would otherwise try the unwritten output again on its way out, and print a traceback.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        if isinstance(error, BrokenPipeError):
-            return 141
-        complain(f"{error.filename or 'cannot write the result'}: {error.strerror}")
-        return 3
-    return code
-
-
-def undo_locale_coercion() -> None:
-    """Under the C locale Python sets LC_CTYPE for itself. Jobs are to get the environment as it was."""
-    if "LC_CTYPE" not in os.environ:
-        return
-    try:
-        with open("/proc/self/environ", "rb") as file:
-            original = [entry for entry in file.read().split(b"\0") if entry.startswith(b"LC_CTYPE=")]
-    except OSError:
-        return
-    if original:
-        os.environb[b"LC_CTYPE"] = original[0].partition(b"=")[2]
-    else:
-        del os.environ["LC_CTYPE"]
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    return run_program("jobyard", lambda: _dispatch(sys.argv[1:]))

@@ -7,7 +7,7 @@ import time
 
 from jobyard.units import format_duration, plural
 
-from .terminal import table
+from .terminal import shortened, table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,10 +29,6 @@ def shell_words(words: Iterable[str]) -> str:
     return " ".join(
         w if w and _NEEDS_NO_QUOTES.issuperset(w) else "'" + w.replace("'", "'\\''") + "'" for w in words
     )
-
-
-def _short(text: str, most: int = _LONGEST_CELL) -> str:
-    return text if len(text) <= most else text[: most - 3] + "..."
 
 
 def _moment(seconds: float) -> str:
@@ -62,9 +58,9 @@ def job_table(ads: list[Ad], finished: bool) -> list[str]:
         "RUN TIME": _run_time,
         "MEMORY": lambda ad: f"{ad['MemoryUsage']} MB" if "MemoryUsage" in ad else "-",
         "GPUS": lambda ad: ad.get("AssignedGPUs", "-") if finished or ad["JobStatus"] in (2, 7) else "-",
-        "NAME": lambda ad: _short(ad.get("JobBatchName", "-"), 30),
-        "COMMAND": lambda ad: _short(
-            shell_words([ad.get("Argv0") or os.path.basename(ad["Cmd"]), *arguments_of(ad)])
+        "NAME": lambda ad: shortened(ad.get("JobBatchName", "-"), 20),
+        "COMMAND": lambda ad: shortened(
+            shell_words([ad.get("Argv0") or os.path.basename(ad["Cmd"]), *arguments_of(ad)]), _LONGEST_CELL
         ),
     }
     for heading, attribute in (("MEMORY", "MemoryUsage"), ("GPUS", "AssignedGPUs"), ("NAME", "JobBatchName")):
@@ -114,11 +110,11 @@ def summary_table(summary: Summary) -> list[str]:
                 for state in states
             ),
             f"{total_of(batch['counts']):,}",
-            _short(batch["name"] or shell_words(batch["command"])),
+            shortened(batch["name"] or shell_words(batch["command"]), _LONGEST_CELL),
         ]
         for batch in summary["batches"]
     )
     lines = table(["ID", "SUBMITTED", *numeric, "BATCH"], rows, right=numeric)
     if unlisted := summary["batch_count"] - len(summary["batches"]):
-        lines.append(f"... and {unlisted:,} more; --limit N lists N jobs")
+        lines.append(f"... and {unlisted:,} more batches; `jobyard q ID` lists any of them")
     return [*lines, "", describe_counts(summary["counts"])]

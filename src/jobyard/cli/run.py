@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from .parsing import Command, Parser, client, whole_number
+from .terminal import warn
 
 
 def _add_arguments(parser: Parser) -> None:
@@ -60,6 +61,10 @@ def _parse(parser: Parser, words: list[str]) -> argparse.Namespace:
     """What follows the options is the job's own, `--` included; argparse's view of that varies by version."""
     split = words.index("--") if "--" in words else len(words)
     arguments = parser.parse_args(words[:split])
+    if "--wait" in arguments.command:
+        warn(
+            "--wait comes after the command, so it goes to the job\n  put it first, or -- before the command"
+        )
     arguments.command += words[split if arguments.command else split + 1 :]
     return arguments
 

@@ -51,16 +51,37 @@ def columns() -> int | None:
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Collection[str] = ()) -> list[str]:
     """On a terminal, the last column is cut to fit."""
     cells = [list(headings), *([safe(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     if headings[-1] not in right:
         widths[-1] = 0
-    aligners = [str.rjust if heading in right else str.ljust for heading in headings]
-    lines = [
-        "  ".join(a(cell, width) for a, cell, width in zip(aligners, row, widths, strict=True)).rstrip()
-        for row in cells
-    ]
-    most = max(columns() or sys.maxsize, sum(widths) + 2 * len(widths) + 12)
-    return [line if len(line) <= most else line[: most - 3] + "..." for line in lines]
+
+    def padded(cell: str, heading: str, width: int) -> str:
+        padding = " " * (width - _width(cell))
+        return padding + cell if heading in right else cell + padding
+
+    most = columns()
+    lines = ["  ".join(map(padded, row, headings, widths)).rstrip() for row in cells]
+    return (
+        [shortened(line, max(most, sum(widths) + 2 * len(widths) + 8)) for line in lines] if most else lines
+    )
+
+
+def _width(text: str) -> int:
+    """In cells of a terminal."""
+    if text.isascii():
+        return len(text)
+    from unicodedata import combining, east_asian_width
+
+    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def shortened(text: str, width: int) -> str:
+    if _width(text) <= width:
+        return text
+    text = text[: width - 3]
+    while _width(text) > width - 3:
+        text = text[:-1]
+    return text + "..."
 
 
 def print_json(value: object) -> None:

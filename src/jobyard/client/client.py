@@ -90,7 +90,7 @@ class Client:
         from . import command as describe
 
         if type(count) is not int or not 1 <= count <= _MOST_JOBS:
-            raise InputError(f"count must be from 1 to {_MOST_JOBS:,}, not {count}")
+            raise InputError(f"count must be from 1 to {_MOST_JOBS:,}, not {count!r}")
         prerequisites = _texts([after] if isinstance(after, (int, str)) else after)
         directory = describe.working_directory(cwd)
 
@@ -100,7 +100,9 @@ class Client:
             self._warn(problem)
 
         ad = describe.resource_attributes(cpus, memory, gpus, time, priority, retries)
-        ad |= describe.command_ad(command, directory, os.environ if env is None else env, complain)
+        environment = os.environ if env is None else env
+        ad |= describe.command_ad(command, directory, environment, complain)
+        ad |= describe.visible_cards(environment) if gpus else {}
         for attribute, path in zip(describe.FILE_ATTRIBUTES, (output, error, log), strict=True):
             if path is not None:
                 ad[attribute] = describe.as_text(os.path.join(directory, os.fsdecode(path)))

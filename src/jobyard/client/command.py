@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 
 from jobyard.errors import InputError
 from jobyard.model.quoting import join_environment, join_words
@@ -126,14 +127,27 @@ def resource_attributes(
                 ad[name] = parse(str(value))
             except ValueError as error:
                 raise InputError(f"{option}: {error}") from None
-            if not ad[name]:
-                raise InputError(f"{option} must be more than 0\n  for no limit, leave it out")
+            if not 0 < ad[name] <= 10**12:
+                size = "is too large" if ad[name] else "must be more than 0"
+                raise InputError(f"{option} {size}\n  for no limit, leave it out")
     return ad
+
+
+def visible_cards(environment: Mapping[str, str]) -> dict[str, Any]:
+    """Keeps a GPU job to the cards in the user's CUDA_VISIBLE_DEVICES. A job's own are only its share."""
+    listed = environment.get("CUDA_VISIBLE_DEVICES", "").replace(" ", "")
+    if "JOBYARD_TAG" in environment or not re.fullmatch(
+        r"(?:\d+|(?:GPU|MIG)-[\w/-]+)(?:,[\w/-]+)*", listed, re.ASCII
+    ):
+        return {}
+    tests = [f'stringListMember(Index ?: Id, "{listed}")']
+    tests += (f'regexp("^{card}", DeviceUuid ?: Id)' for card in listed.split(",") if card.startswith("GPU-"))
+    return {"RequireGPUs": {"expr": " || ".join(tests)}}
 
 
 def _check_whole(name: str, value: int, least: int) -> None:
     if type(value) is not int or not least <= value <= 10**9:
-        raise InputError(f"{name} must be a whole number from {least:,} to {10**9:,}, not {value}")
+        raise InputError(f"{name} must be a whole number from {least:,} to {10**9:,}, not {value!r}")
 
 
 def file_template(path: str) -> str | None:
@@ -152,7 +166,11 @@ def file_warnings(ad: dict[str, Any], count: int) -> list[str]:
     warnings = {}
     for name in FILE_ATTRIBUTES:
         path = ad.get(name, os.devnull)
-        if path in ("/dev/stdout", "/dev/stderr", "/dev/tty") or path.startswith(("/dev/fd/", "/proc/self/")):
+        if (
+            path in ("/dev/stdout", "/dev/stderr", "/dev/tty")
+            or path.startswith(("/dev/fd/", "/proc/self/"))
+            or path.endswith("/-")
+        ):
             raise InputError(
                 f"a queued job cannot write to {path}\n  to see its output, use --wait or `jobyard logs`"
             )

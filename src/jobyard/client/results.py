@@ -37,6 +37,8 @@ class Progress(TypedDict):
     counts: Counts
     settled: bool
     """None of the jobs can go further."""
+    obstacle: str | None
+    """Why a job will wait until it or the configuration is changed."""
     succeeded: bool
     unsuccessful: list[str]
     """Once settled, the ids that cover a job which did not succeed."""

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _ANSWER_SECONDS = 300.0
+_SLOW_SECONDS = 20.0
 _TRIES = 6
 _PLAIN = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-")
 
@@ -84,6 +85,8 @@ class Transport:
             except OSError:
                 raise NotListeningError from None
             channel.sendall(message)
+            if seconds >= _ANSWER_SECONDS:
+                self._say_if_slow(channel)
             status, headers, content = _read_reply(channel)
         except TimeoutError:
             cause = f"the manager did not answer in {seconds:.0f} seconds"
@@ -100,6 +103,16 @@ class Transport:
         if status != 200:
             raise error_from_wire(value["error"], value["message"])
         return value, headers
+
+    def _say_if_slow(self, channel: _socket.socket) -> None:
+        channel.settimeout(_SLOW_SECONDS)
+        try:
+            channel.recv(1, _socket.MSG_PEEK)
+        except TimeoutError:
+            self._warn(
+                "the manager is slow to answer; still waiting\n  `jobyard doctor` tells if it is frozen"
+            )
+        channel.settimeout(_ANSWER_SECONDS)
 
 
 def _doubt(message: bytes) -> str:

@@ -17,6 +17,7 @@ from .transport import (
 )
 
 _LONGEST_POLL = 30.0
+_FIRST_POLL = 1.0  # so that an obstacle is told of at once
 _ANSWER_MARGIN = 3.0
 _PAUSE = 0.1
 _CLUSTERS_REMEMBERED = 5000
@@ -32,12 +33,16 @@ class Poller:
         self._has_had_contact = False
         self._away_since: float | None = None
         self._has_warned = False
+        self._obstacle: str | None = None
 
     def poll(self, ids: Sequence[str], seconds: float) -> Progress | None:
         """None if the manager is away."""
-        seconds = max(0.0, min(seconds, _LONGEST_POLL))
+        seconds = max(0.0, min(seconds, _LONGEST_POLL if self._has_had_contact else _FIRST_POLL))
         message = encode_request("POST", "/wait", {"ids": list(ids), "seconds": seconds})
         progress: Progress | None = self._ask(message, seconds + _ANSWER_MARGIN)
+        if progress and progress["obstacle"] and progress["obstacle"] != self._obstacle:
+            self._obstacle = progress["obstacle"]
+            self._warn(self._obstacle)
         return progress
 
     def get(self, path: str) -> Any:

@@ -6,13 +6,15 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator
+from typing import Any
 
 from jobyard.client.results import Finding
-from jobyard.config import Config
-from jobyard.engines.local.detect import detect_cpus, detect_megabytes
+from jobyard.config import Config, load_config
+from jobyard.engines.local.detect import detect_cpus, detect_machine, detect_megabytes
 from jobyard.engines.local.gpus import choose_cards
 from jobyard.errors import JobyardError
 from jobyard.units import format_megabytes
+from jobyard.yard import Yard
 
 from .findings import error, ok, split_advice, warning
 
@@ -41,6 +43,23 @@ def check_machine(config: Config) -> Iterator[Finding]:
                 name, message, f"lower `{name}` under [engines.local] in config.toml, or leave it out"
             )
     yield _check_gpus(config)
+
+
+def check_managers_view(yard: Yard, used: dict[str, Any]) -> Iterator[Finding]:
+    """The manager detects once, under the affinity and environment of whichever command started it."""
+    try:
+        here = detect_machine(load_config(yard.config), yard.home)
+    except JobyardError:
+        return  # the check of the configuration reports it
+    amounts = (
+        ("CPUs", used["cpus"], here.cpus),
+        ("MB of memory", used["memory"], here.megabytes),
+        ("GPUs", len(used["gpus"]), len(here.gpus)),
+    )
+    for unit, in_use, seen in amounts:
+        if in_use != seen:
+            message = f"it hands out {in_use} {unit}, but would find {seen} if started from here"
+            yield warning("manager", message, "run `jobyard daemon restart`, which disturbs no running job")
 
 
 def _check_gpus(config: Config) -> Finding:

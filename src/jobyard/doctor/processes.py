@@ -18,6 +18,7 @@ from jobyard.errors import JobyardError
 from jobyard.yard import Yard
 
 from .findings import error, ok, split_advice, warning
+from .machine import check_managers_view
 
 _ANSWER_SECONDS = 5.0
 _LOG_TAIL_BYTES = 8192
@@ -45,6 +46,7 @@ def check_manager(yard: Yard) -> Iterator[Finding]:
         yield warning("manager", message, _RESTART)
     else:
         yield ok("manager", f"running as pid {pid}, version {status['version']}, and answering")
+    yield from check_managers_view(yard, status["machine"])
     if status["standstill"]:
         cause, remedy = split_advice(status["standstill"], f"if that lasts, see {yard.log}")
         yield warning("manager", f"it starts no jobs for now: {cause}", remedy)

@@ -3,34 +3,24 @@
 from __future__ import annotations
 
 import bisect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from jobyard.errors import InputError
-from jobyard.model import attributes, lifecycle
+from jobyard.errors import InputError, UnknownJobError
+from jobyard.model import lifecycle
 from jobyard.model.events import Event
 from jobyard.model.ids import JobId
 from jobyard.model.job import ACTIVE, UNFINISHED, HoldCode, Job, State
+from jobyard.model.matching import Mismatch
 from jobyard.model.policy import Hold
 from jobyard.store.reader import ALL_KEYS, Reader
 from jobyard.store.turn import Turn
 
 from .selection import constraint, known_ids
 
-_CHANGEABLE = UNFINISHED - {State.REMOVING}
-_AT_ONCE = (
-    "Allowed",
-    "Periodic",
-    "OnExit",
-    "JobMaxRetries",
-    "JobMaterialize",
-    "JobPrio",
-    "JobBatchName",
-    "JobSuccess",
-    "Leave",
-    "UserLog",
-)
+CHANGEABLE = UNFINISHED - {State.REMOVING}
 
 
 def _release(job: Job, reason: str, now: float) -> list[Event]:
@@ -53,7 +43,7 @@ ACTIONS = {
         frozenset({State.HELD}),
     ),
     "release": Action(frozenset({State.HELD}), _release),
-    "rm": Action(_CHANGEABLE, lifecycle.remove, frozenset({State.REMOVING, State.REMOVED})),
+    "rm": Action(CHANGEABLE, lifecycle.remove, frozenset({State.REMOVING, State.REMOVED})),
     "vacate": Action(ACTIVE, lifecycle.vacate),
     "suspend": Action(frozenset({State.RUNNING}), lifecycle.suspend, frozenset({State.SUSPENDED})),
     "continue": Action(frozenset({State.SUSPENDED}), lifecycle.resume, frozenset({State.RUNNING})),
@@ -72,13 +62,19 @@ class Targets:
             raise InputError("say which jobs: give ids, --where EXPR or --all")
         if self.everything and self.ids:
             raise InputError("give ids or --all, not both")
+        if self.where is not None and re.fullmatch(r"\s*[0-9.]+\s*", self.where):
+            number = self.where.strip()
+            raise InputError(
+                f"the constraint {number} is a number, true of every job or of none\n"
+                f"  for job {number}, leave out --where"
+            )
 
 
 def candidates(store: Reader, action: str, targets: Targets) -> list[int]:
     """Evaluating a constraint over many jobs is slow, so it is done first on a read connection."""
     ids = known_ids(store, targets.ids)
     is_retry = action == "retry"
-    states = ACTIONS[action].applies_to if action in ACTIONS else _CHANGEABLE
+    states = ACTIONS[action].applies_to if action in ACTIONS else CHANGEABLE
     if action == "rm":
         states |= {State.SUCCEEDED, State.FAILED}  # those that leave_in_queue keeps listed
     if is_retry and targets.everything:
@@ -108,49 +104,10 @@ def act(turn: Turn, name: str, targets: Targets, keys: list[int] | None, reason:
             else None
         )
 
-    return _for_each(turn, name, targets, keys, change, action.already)
+    return for_each(turn, name, targets, keys, change, action.already)
 
 
-def edit(turn: Turn, targets: Targets, keys: list[int] | None, values: dict[str, Any]) -> dict[str, Any]:
-    values = _checked(values)
-    notes: dict[str, None] = {}
-
-    def change(job: Job) -> list[Event] | None:
-        if job.state not in _CHANGEABLE:
-            return None
-        spelt = {
-            attributes.spelling_of(n, (*job.attrs, *job.cluster.ad)): value for n, value in values.items()
-        }
-        if job.state in ACTIVE and (
-            later := [n for n in spelt if attributes.is_known(n) and not n.startswith(_AT_ONCE)]
-        ):
-            notes[f"a running job keeps its old {', '.join(later)} until it is vacated or starts again"] = (
-                None
-            )
-        for name, outdated in (("Arguments", "Args"), ("Args", "Arguments"), ("Cmd", "Argv0")):
-            if name in spelt:
-                job.drop(outdated)
-        return lifecycle.edit(job, spelt, turn.now)
-
-    result = _for_each(turn, "edit", targets, keys, change, frozenset())
-    result["warnings"] += notes
-    return result
-
-
-def _checked(values: dict[str, Any]) -> dict[str, Any]:
-    if not values:
-        raise InputError("say what to change, as NAME=VALUE")
-    values = {attributes.spelling_of(name): value for name, value in values.items()}
-    for name, value in values.items():
-        if name in attributes.RECORDED:
-            raise InputError(f"{name} is recorded by jobyard, and cannot be edited")
-        if value is None and (name in ("Cmd", "Iwd") or name in attributes.INITIAL):
-            raise InputError(f"every job needs {name}")
-        attributes.check_values(name, [value])
-    return values
-
-
-def _for_each(
+def for_each(
     turn: Turn,
     name: str,
     targets: Targets,
@@ -161,7 +118,10 @@ def _for_each(
     ledger = turn.ledger
     ledger.flush()
     # Only for ids that were named is it worth saying that nothing could be done.
-    named = known_ids(ledger, targets.ids) if targets.where is None else []
+    try:
+        named = known_ids(ledger, targets.ids) if targets.where is None else []
+    except UnknownJobError as error:
+        raise UnknownJobError(f"{error}\n  no job was changed") from None
     counts_before = {job_id: ledger.counts(job_id) for job_id in named}
     matches = constraint(targets.where)
     changed_keys, warning = [], None
@@ -170,13 +130,17 @@ def _for_each(
         if matches(job) and (events := change(job)) is not None:
             changed_keys.append(key)
             if (mismatch := turn.change(job, events)) and not warning:
-                warning = f"as it stands, {job.id} can never run: {mismatch.reason}\n  {mismatch.remedy}"
+                warning = never_runs(job, mismatch)
     unaffected = [
         {"id": str(job_id), "states": [state.name.lower() for state in State if counts[state]]}
         for job_id, counts in counts_before.items()
         if not _any_within(changed_keys, job_id) and not any(counts[state] for state in already)
     ]
     return {"changed": len(changed_keys), "unaffected": unaffected, "warnings": [warning] if warning else []}
+
+
+def never_runs(job: Job, mismatch: Mismatch) -> str:
+    return f"as it stands, {job.id} can never run: {mismatch.reason}\n  {mismatch.remedy}"
 
 
 def _any_within(sorted_keys: list[int], job_id: JobId) -> bool:

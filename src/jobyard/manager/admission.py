@@ -161,7 +161,7 @@ def _add_jobs(turn: Turn, cluster: Cluster, checked: Checked) -> list[str]:
 def _warning_or_refusal(job: Job, mismatch: Mismatch) -> str:
     if mismatch.is_request and job.state is not State.HELD:
         raise InputError(
-            f"this job could never run: {mismatch.reason}\n  {mismatch.remedy}; nothing was queued"
+            f"nothing was queued, as the job could never run: {mismatch.reason}\n  {mismatch.remedy}"
         )
     return f"it is queued, but as it stands it can never run: {mismatch.reason}\n  {mismatch.remedy}"
 

@@ -8,14 +8,19 @@ from typing import Any
 from jobyard.model import policy
 from jobyard.model.ids import JobId, job_key
 from jobyard.model.job import Cluster, Gate, State
+from jobyard.model.machine import Machine
+from jobyard.model.matching import Mismatch, match
 from jobyard.store.reader import Reader
 
+from .actions import never_runs
 from .gates import prerequisites_of
 from .listings import counts_by_name
 from .selection import known_ids
 
+_MOST_EXAMINED = 10
 
-def progress(store: Reader, texts: list[str]) -> dict[str, Any]:
+
+def progress(store: Reader, texts: list[str], machine: Machine) -> dict[str, Any]:
     """With no ids, of every cluster that has unfinished jobs."""
     ids = known_ids(store, texts) if texts else sorted({JobId(t.cluster) for t in store.unfinished_tallies()})
     counts = {job_id: store.counts(job_id) for job_id in ids}
@@ -24,9 +29,20 @@ def progress(store: Reader, texts: list[str]) -> dict[str, Any]:
     return {
         "counts": counts_by_name(totals),
         "settled": settled,
+        "obstacle": None if settled or totals[State.RUNNING] else _obstacle(store, counts, machine),
         "succeeded": settled and totals[State.SUCCEEDED] == sum(totals),
         "unsuccessful": [str(i) for i, row in counts.items() if settled and row[State.SUCCEEDED] < sum(row)],
     }
+
+
+def _obstacle(store: Reader, counts: dict[JobId, list[int]], machine: Machine) -> str | None:
+    """Such a job is still waited for: an edit or a change of configuration lets it run."""
+    for job_id in [job_id for job_id, row in counts.items() if row[State.IDLE]][:_MOST_EXAMINED]:
+        if not store.any_in_line(*job_id.keys):
+            job = store.first_in_state(State.IDLE, *job_id.keys)
+            if isinstance(result := match(job, machine, time.time()), Mismatch):
+                return never_runs(job, result)
+    return None
 
 
 def _any_can_move(store: Reader, counts: dict[JobId, list[int]]) -> bool:

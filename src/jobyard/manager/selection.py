@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from jobyard.classad import evaluate, parse, truth
-from jobyard.errors import UnknownJobError
+from jobyard.classad import Call, evaluate, is_function, parse, truth, walk
+from jobyard.errors import InputError, UnknownJobError
 from jobyard.model.ids import JobId, parse_id, without_overlaps
 from jobyard.model.job import Job
 from jobyard.store.reader import Reader
@@ -37,4 +37,7 @@ def constraint(where: str | None) -> Callable[[Job], bool]:
     if where is None:
         return lambda job: True
     expression = parse(where)
+    for node in walk(expression):
+        if isinstance(node, Call) and not is_function(node.name):
+            raise InputError(f"the constraint calls {node.name}, which is not a ClassAd function")
     return lambda job: truth(evaluate(expression, job.classad())) is True

@@ -26,7 +26,7 @@ from jobyard.store.reader import Reader
 from jobyard.store.turn import Turn
 from jobyard.yard import Yard
 
-from . import actions, admission, progress, why
+from . import actions, admission, editing, progress, why
 from .highwater import HighWater
 from .settings import Settings
 from .space import Space
@@ -214,7 +214,7 @@ class Manager:
         self, targets: actions.Targets, values: dict[str, Any], token: str | None
     ) -> dict[str, Any]:
         keys = await self._preselect("edit", targets)
-        return await self._write(lambda turn: actions.edit(turn, targets, keys, values), token)
+        return await self._write(lambda turn: editing.edit(turn, targets, keys, values), token)
 
     async def explain(self, job_id: str) -> list[dict[str, Any]]:
         situation = why.Situation(
@@ -224,7 +224,7 @@ class Manager:
 
     async def wait(self, ids: list[str], seconds: float) -> dict[str, Any]:
         result = await self._until(
-            lambda store: progress.progress(store, ids), lambda r: r["settled"], seconds
+            lambda store: progress.progress(store, ids, self._writer.machine), lambda r: r["settled"], seconds
         )
         if result["settled"]:
             await self._logs_written(_LOG_PATIENCE_AT_END)

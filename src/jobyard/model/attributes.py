@@ -33,9 +33,9 @@ RECORDED = frozenset(
     ExitBySignal ExitCode ExitSignal GlobalJobId HoldReason HoldReasonCode HoldReasonSubCode IgnoreAfterJobs
     JobCurrentStartDate JobPid JobStartDate JobStatus LastHoldReason LastHoldReasonCode
     LastHoldReasonSubCode LastRemoteWallClockTime LastSuspensionTime MemoryProvisioned MemoryUsage MyType
-    NextStartDate NumHolds NumJobCompletions NumJobStarts Owner ProcId QDate ReleaseReason RemoteHost
-    RemoteSysCpu RemoteUserCpu RemoteWallClockTime RemoveReason ResidentSetSize SpoolIsKept SubmitHost
-    TotalSuspensions TransferNote VacateReason
+    NextStartDate NumHolds NumJobCompletions NumJobStarts NumQuickLosses Owner ProcId QDate ReleaseReason
+    RemoteHost RemoteSysCpu RemoteUserCpu RemoteWallClockTime RemoveReason ResidentSetSize SpoolIsKept
+    SubmitHost TotalSuspensions TransferNote VacateReason
     """.split()  # noqa: SIM905
 )
 
@@ -61,19 +61,29 @@ _TEXT: dict[str, Callable[[str], object]] = {
     "TransferOutputRemaps": str,
     "WhenToTransferOutput": str,
 }
-_NUMBERS = frozenset(
-    """
-    AllowedExecuteDuration AllowedJobDuration JobMaterializeLimit JobMaterializeMaxIdle JobMaxRetries
-    JobMaxVacateTime JobPrio JobSuccessExitCode JobUmask RequestCpus RequestDisk RequestGPUs RequestMemory
-    """.split()  # noqa: SIM905
-)
+LEAST_NUMBERS = {
+    "AllowedExecuteDuration": 1,
+    "AllowedJobDuration": 1,
+    "JobMaterializeLimit": 1,
+    "JobMaterializeMaxIdle": 1,
+    "JobMaxRetries": 0,
+    "JobMaxVacateTime": 0,
+    "JobPrio": -(2**62),
+    "JobSuccessExitCode": 0,
+    "JobUmask": 0,
+    "RequestCpus": 1,
+    "RequestDisk": 0,
+    "RequestGPUs": 0,
+    "RequestMemory": 1,
+}
 _OTHERS = """
     ExactEnvironment KillSig LeaveJobInQueue OnExitHold OnExitHoldReason OnExitHoldSubCode OnExitRemove
     PeriodicHold PeriodicHoldReason PeriodicHoldSubCode PeriodicRelease PeriodicRemove PeriodicVacate
     RequireGPUs Requirements Rerunnable
     """.split()  # noqa: SIM905
 
-_SPELLINGS = {name.lower(): name for name in (*INITIAL, *RECORDED, *_TEXT, *_NUMBERS, *_OTHERS)}
+KNOWN = frozenset((*INITIAL, *RECORDED, *_TEXT, *LEAST_NUMBERS, *_OTHERS))
+_SPELLINGS = {name.lower(): name for name in KNOWN}
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.]{0,255}")
 
 
@@ -83,10 +93,6 @@ def spelling_of(name: str, in_use: Iterable[str] = ()) -> str:
         raise InputError(f"{name[:80]!r} is not an attribute name\n  use letters, digits and _, up to 256")
     lower = name.lower()
     return _SPELLINGS.get(lower) or next((used for used in in_use if used.lower() == lower), name)
-
-
-def is_known(name: str) -> bool:
-    return name.lower() in _SPELLINGS
 
 
 def holds_text(name: str) -> bool:
@@ -102,7 +108,7 @@ def check_values(name: str, values: list[Any]) -> None:
     for value in present:
         if type(value) is not str:
             from_json(value)
-        if name in _NUMBERS and not (
+        if name in LEAST_NUMBERS and not (
             type(value) in (int, float) or (type(value) is dict and "expr" in value)
         ):
             raise InputError(f"{name} must be a number or an expression, not {value!r:.80}")

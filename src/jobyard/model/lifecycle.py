@@ -17,6 +17,9 @@ from .job import ACTIVE, UNFINISHED, HoldCode, Job, State
 from .machine import Machine
 
 _OUTCOME = ("ExitCode", "ExitSignal", "CompletionDate", "TransferNote")
+_LOST_REASON = "its keeper was stopped or the machine restarted, so its outcome is unknown"
+_QUICK_LOSS_SECONDS = 3
+_MOST_QUICK_LOSSES = 10
 _HOLD = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 
 
@@ -198,6 +201,10 @@ def ended(job: Job, ending: Ending, machine: Machine) -> list[Event]:
     if job.attempt_started:
         _account(job, ending)
     _forget_attempt(job)
+    if ending.cause is Cause.LOST and job.get("LastRemoteWallClockTime", 0) < _QUICK_LOSS_SECONDS:
+        job.add("NumQuickLosses", 1)
+    else:
+        job.attrs.pop("NumQuickLosses", None)
     if ending.spool_is_kept:
         job.attrs["SpoolIsKept"] = True
     if ending.note:
@@ -225,10 +232,7 @@ def ended(job: Job, ending: Ending, machine: Machine) -> list[Event]:
     elif why:
         return hold(job, why, now)
     _enter(job, State.IDLE, now)
-    return [_evicted(job, stop_reason or LOST_REASON, now, _run_usage(ending))]
-
-
-LOST_REASON = "its keeper was stopped or the machine restarted, so its outcome is unknown"
+    return [_evicted(job, stop_reason or _LOST_REASON, now, _run_usage(ending))]
 
 
 def _account(job: Job, ending: Ending) -> None:
@@ -297,5 +301,9 @@ def _reason_to_hold(job: Job, ending: Ending) -> policy.Hold | None:
             f"it went over its time limit of {format_duration(seconds)}: stopped after {ran}", code
         )
     if ending.cause is Cause.LOST and job.get("Rerunnable") is False:
-        return policy.Hold(f"{LOST_REASON}; it is marked not to be rerun", HoldCode.NO_RERUN)
+        return policy.Hold(f"{_LOST_REASON}; it is marked not to be rerun", HoldCode.NO_RERUN)
+    if job.attrs.get("NumQuickLosses", 0) >= _MOST_QUICK_LOSSES:
+        del job.attrs["NumQuickLosses"]
+        reason = f"its keeper died soon after its last {_MOST_QUICK_LOSSES} starts; a job may be killing it"
+        return policy.Hold(reason, HoldCode.NO_RERUN)
     return ending.fault

@@ -48,12 +48,12 @@ def match(job: Job, machine: Machine, now: float) -> Shape | Mismatch:
         cpus = max(1, math.ceil(_amount(job, "RequestCpus", now, target)))
         if cpus > machine.cpus:
             reason = f"it asks for {plural(cpus, 'CPU')}, and this machine has {machine.cpus}"
-            raise _NoMatchError(reason, "lower RequestCpus (--cpus), or set cpus in config.toml")
+            raise _NoMatchError(reason, _remedy("RequestCpus (--cpus)"))
         megabytes = math.ceil(_amount(job, "RequestMemory", now, target))
         if megabytes > machine.megabytes:
             has = format_megabytes(machine.megabytes)
             reason = f"it asks for {format_megabytes(megabytes)} of memory, and this machine has {has}"
-            raise _NoMatchError(reason, "lower RequestMemory (--memory), or set memory in config.toml")
+            raise _NoMatchError(reason, _remedy("RequestMemory (--memory)"))
         _check_disk(job, machine, now, target)
         share, cards = _gpus(job, machine, now, target)
         claims = (*_limit_claims(job, machine, now), *_resource_claims(job, now, target))
@@ -61,6 +61,10 @@ def match(job: Job, machine: Machine, now: float) -> Shape | Mismatch:
     except _NoMatchError as error:
         return error.mismatch
     return Shape(cpus, megabytes, share, cards, claims)
+
+
+def _remedy(request: str) -> str:
+    return f"lower {request}; if there are more than the manager found at its start, see `jobyard doctor`"
 
 
 def _amount(job: Job, name: str, now: float, target: ClassAd) -> float:
@@ -91,14 +95,17 @@ def _gpus(job: Job, machine: Machine, now: float, target: ClassAd) -> tuple[int,
         raise _NoMatchError(f"it asks for {amount:g} GPUs", "ask for a whole number, or a share of one card")
     if math.ceil(amount) > len(machine.gpus):
         reason = f"it asks for {plural(amount, 'GPU')}, and this machine has {len(machine.gpus) or 'none'}"
-        raise _NoMatchError(reason, "lower RequestGPUs (--gpus), or list the gpus in config.toml")
+        raise _NoMatchError(reason, _remedy("RequestGPUs (--gpus)"))
     cards = tuple(machine.gpus)
     if (wanted := job.classad().lookup("RequireGPUs")) and job.get("RequireGPUs") is not None:
         ad = job.ad()
         cards = tuple(c for c in cards if truth(evaluate(wanted, ClassAd(machine.gpus[c], ad), target, now)))
         if len(cards) < amount:
             reason = f"it asks for {plural(amount, 'GPU')} with {unparse(wanted, old=True)}"
-            raise _NoMatchError(f"{reason}, and this machine has {len(cards) or 'none'}", "relax RequireGPUs")
+            raise _NoMatchError(
+                f"{reason}, and this machine has {len(cards) or 'none'}",
+                "relax RequireGPUs, which `run` takes from CUDA_VISIBLE_DEVICES",
+            )
     return max(1, int(amount * WHOLE_GPU + 1e-6)), cards
 
 
@@ -156,11 +163,12 @@ def _check_requirements(job: Job, now: float, target: ClassAd) -> None:
         result = evaluate(clause, ad, target, now)
         if truth(result):
             continue
+        text = unparse(clause, old=True)
         values = {unparse(node): evaluate(node, ad, target, now) for node in attribute_nodes(clause)}
-        shown = ", ".join(f"{name} is {format_value(value)}" for name, value in values.items())
-        failures.append(
-            f"{unparse(clause, old=True)} is {format_value(result)}" + (f" ({shown})" if shown else "")
+        shown = ", ".join(
+            f"{name} is {format_value(value)}" for name, value in values.items() if name != text
         )
+        failures.append(f"{text} is {format_value(result)}" + (f" ({shown})" if shown else ""))
         if any(value is UNDEFINED for value in values.values()):
             remedy = "change them, or set the attribute under [engines.local.attributes] in config.toml"
     raise _NoMatchError(

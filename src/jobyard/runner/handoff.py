@@ -40,6 +40,7 @@ def start_runner(attempt: int, launch: Launch, environment: dict[str, str]) -> t
             own_environment,
             file_actions=actions,
             setsid=True,
+            setsigmask=(),
             setsigdef=IGNORED_BY_PYTHON,
         )
         return pid, files.pop()

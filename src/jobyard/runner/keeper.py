@@ -17,10 +17,9 @@ import sys
 import time
 from collections.abc import Callable
 
-from . import protocol, system
+from . import protocol, signals, system
 from .attempt import NEVER
 from .journal import Journal
-from .spawn import IGNORED_BY_PYTHON
 from .supervisor import Supervisor
 
 # While lanes feed themselves, reports are gathered this long, so that one commit covers many jobs.
@@ -37,7 +36,8 @@ class Keeper:
         self._wake_reader, self._wake_writer = os.pipe()
         os.set_blocking(self._wake_writer, False)
         self._journal = Journal(os.path.join(directory, protocol.JOURNAL))
-        self._jobs = Supervisor(protocol.Tags(directory, yard_id), self._journal, self._wake)
+        self._tags = protocol.Tags(directory, yard_id)
+        self._jobs = Supervisor(self._tags, self._journal, self._wake)
         self._listener = socket.socket(socket.AF_UNIX)
         self._manager: socket.socket | None = None
         self._greeted = False
@@ -46,6 +46,7 @@ class Keeper:
         self._send_at = NEVER
         self._sync_at = NEVER
         self._leave_at = time.monotonic() + _FIRST_CONTACT_SECONDS
+        self._is_asked_to_shut_down = False
         self._shutting_down = False
         self._orders: dict[str, Callable[..., None]] = {
             "hello": self._hello,
@@ -63,8 +64,7 @@ class Keeper:
     def serve(self) -> None:
         """Expects to be in the keeper's directory, whose whole path may be too long for a socket address."""
         signal.set_wakeup_fd(self._wake_writer, warn_on_full_buffer=False)
-        for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, lambda *_: None)
+        signals.on_termination(self._tags.is_ours, self._ask_to_shut_down)
         self._jobs.recover()
         with contextlib.suppress(FileNotFoundError):
             os.unlink(protocol.SOCKET)
@@ -102,8 +102,8 @@ class Keeper:
         if from_manager & ~select.POLLOUT:
             self._receive()
         if self._wake_reader in ready:
-            signals = os.read(self._wake_reader, 4096)
-            if signal.SIGTERM in signals or signal.SIGINT in signals:
+            os.read(self._wake_reader, 4096)
+            if self._is_asked_to_shut_down and not self._shutting_down:
                 self._shut_down()
             self._jobs.reap()
         if from_manager & select.POLLOUT:
@@ -116,6 +116,10 @@ class Keeper:
     def _wake(self) -> None:
         with contextlib.suppress(BlockingIOError):
             os.write(self._wake_writer, b"\0")
+
+    def _ask_to_shut_down(self) -> None:
+        self._is_asked_to_shut_down = True
+        self._wake()
 
     def _make_durable(self) -> bool:
         if not self._jobs.has_uncommitted_ends:
@@ -204,10 +208,6 @@ def main() -> None:
         fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except (BlockingIOError, PermissionError):
         return
-    # Signals that the first command's shell ignored or blocked would otherwise stay so in every job.
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    for number in signal.valid_signals() - set(IGNORED_BY_PYTHON):
-        if signal.getsignal(number) == signal.SIG_IGN:
-            signal.signal(number, signal.SIG_DFL)
+    signals.disarm()
     system.adopt_orphans()
     Keeper(directory, yard_id).serve()

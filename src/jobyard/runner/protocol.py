@@ -20,7 +20,8 @@ Orders, from the manager, are arrays:
 
 Reports, from the keeper, are objects that say what they are under "is":
 
-    hello      version, epoch, pid, lanes; in the same line, `started` and `ended` of all that is unforgotten
+    hello      version, epoch, pid, lanes; its line goes on with `started` and `ended` of all unforgotten
+               attempts, and then any newer reports
     started    attempt, lane, gpus, time, pid
     usage      attempt, peak_kb
     ended      attempt, time, cause, and what is known of code, signal, peak_kb, user_cpu, system_cpu and

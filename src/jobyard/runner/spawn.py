@@ -72,7 +72,13 @@ def _open(step: str, path: str, flags: int, opened: list[int]) -> int:
 def _execute(program: str, argv: list[str], environment: dict[str, str], actions: list[Any]) -> int:
     try:
         return os.posix_spawn(
-            program, argv, environment, file_actions=actions, setsid=True, setsigdef=IGNORED_BY_PYTHON
+            program,
+            argv,
+            environment,
+            file_actions=actions,
+            setsid=True,
+            setsigmask=(),
+            setsigdef=IGNORED_BY_PYTHON,
         )
     except OSError as error:
         first_line = _first_line(program)

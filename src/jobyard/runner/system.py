@@ -11,6 +11,7 @@ import contextlib
 import fcntl
 import os
 import resource
+import signal
 import struct
 import sys
 from collections.abc import Callable, Collection, Mapping
@@ -102,6 +103,15 @@ def tag_of(pid: int) -> int | None:
             return resource.prlimit(pid, _RLIMIT_LOCKS)[0]
         return None
     return _tag_in_environment(pid)
+
+
+def tag_of_next_sender(number: int) -> int | None:
+    """Waits for a blocked signal."""
+    if not _LINUX:
+        signal.sigwait({number})
+        return None
+    sender = signal.sigwaitinfo({number}).si_pid
+    return tag_of(sender) if sender else None
 
 
 def _tag_in_environment(pid: int) -> int | None:

@@ -39,6 +39,11 @@ def explained(path: str) -> Iterator[None]:
     except (apsw.CorruptError, apsw.NotADBError, json.JSONDecodeError, UnicodeDecodeError) as error:
         raise DamagedStoreError(path, error) from error
     except (apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError) as error:
+        for file in (path, path + "-wal", path + "-shm", os.path.dirname(path)):
+            if os.path.exists(file) and not os.access(file, os.R_OK | os.W_OK):
+                raise UnavailableError(
+                    f"{file} cannot be read and written\n  see `jobyard doctor`"
+                ) from error
         # A quota or a limit on file size reaches SQLite as a plain I/O error.
         cause = (
             "is full" if isinstance(error, apsw.FullError) else f"is full, over quota or failing ({error})"

@@ -54,7 +54,7 @@ def _query(option: str, fields: str) -> list[list[str]] | None:
 def installed_cards() -> Cards:
     cards: Cards = {}
     for index, uuid in _query("--query-gpu", "index,uuid") or []:
-        cards[index] = {"Id": index, "DeviceUuid": uuid}
+        cards[index] = {"Id": index, "Index": index, "DeviceUuid": uuid}
     # Asked apart, because older drivers refuse a whole query for one field that they do not know.
     for fields, names in (
         ("name,memory.total", ("DeviceName", "GlobalMemoryMb")),

@@ -46,7 +46,8 @@ def greet(turn: Turn, connection: Connection, hello: Report, reports: list[Repor
     view.attempts = {attempt: Attempt(key) for attempt, key in ledger.attempts().items()}
     view.lines = {shape: Line(shape) for shape in ledger.lines()}
     view.lanes = {lane: Lane(line, gpus, (0, 0), 0.0) for lane, line, gpus in hello["lanes"]}
-    unknown = view.attempts.keys() - {report["attempt"] for report in reports}
+    told = {report["attempt"] for report in reports if "attempt" in report}
+    unknown = view.attempts.keys() - told
     # Reports may name lanes that are gone, so no new lane may have one of their numbers.
     view.lane_ids = itertools.count(max([*view.lanes, *(r.get("lane", 0) for r in reports)], default=0) + 1)
     apply(view, turn, reports)
@@ -62,9 +63,9 @@ def greet(turn: Turn, connection: Connection, hello: Report, reports: list[Repor
         ledger.set_meta("keeper_epoch", hello["epoch"])
     turn.attempts_to_steer.update(attempt.key for attempt in view.attempts.values())
     # Only a store that was salvaged or restored lacks an attempt that the keeper runs.
-    strays = {r["attempt"] for r in reports} - {r["attempt"] for r in reports if r["is"] == "ended"}
+    strays = told - {r["attempt"] for r in reports if r["is"] == "ended"}
     view.orders += (["stop", attempt] for attempt in strays - view.attempts.keys())
-    newest = max((report["attempt"] for report in reports), default=0)
+    newest = max(told, default=0)
     if newest > ledger.meta("last_attempt"):
         ledger.set_meta("last_attempt", newest)
     return view

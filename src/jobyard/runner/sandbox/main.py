@@ -14,7 +14,7 @@ from . import inputs, outputs, program, spool
 from .delivery import deliver
 from .kept import Kept
 from .outputs import Outputs
-from .plan import INPUT, OUTPUT, SCRATCH_VARIABLES, Plan, ProblemError, Transfer, reason_of
+from .plan import INPUT, OUTPUT, Plan, ProblemError, Transfer, reason_of, scratch_variables
 from .stop import Interrupted, Stop
 
 _FORMAT = 1
@@ -102,7 +102,7 @@ class _Attempt:
         among_inputs = os.path.join(scratch, self._plan["command"])
         if not transfer["copies_program"] and os.path.isfile(among_inputs):
             launch["program"] = among_inputs
-        self._environment.update(dict.fromkeys(SCRATCH_VARIABLES, scratch))
+        self._environment.update(scratch_variables(scratch))
         try:
             self._execute(launch)
             self._return_outputs(transfer, made)

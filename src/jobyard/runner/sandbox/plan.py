@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import os
 from typing import TypedDict
 
 INPUT = "transfer-input"
 OUTPUT = "transfer-output"
 CONTAINER = "container"
 
-SCRATCH_VARIABLES = ("_CONDOR_SCRATCH_DIR", "_CONDOR_JOB_IWD", "PWD", "TMPDIR", "TMP", "TEMP")
+_PLACE_VARIABLES = ("_CONDOR_SCRATCH_DIR", "_CONDOR_JOB_IWD", "PWD")
+SCRATCH_VARIABLES = (*_PLACE_VARIABLES, "TMPDIR", "TMP", "TEMP")
+# Python's multiprocessing and MPI make sockets some 35 bytes below TMPDIR, and a socket's path ends at 107.
+_LONGEST_TMPDIR = 72
+
+
+def scratch_variables(scratch: str) -> dict[str, str]:
+    has_room = len(os.fsencode(scratch)) <= _LONGEST_TMPDIR
+    return dict.fromkeys(SCRATCH_VARIABLES if has_room else _PLACE_VARIABLES, scratch)
 
 
 class Transfer(TypedDict):
