@@ -1,6 +1,6 @@
 """Measures the figures in docs/performance.md, with real processes and full durability.
 
-    python benchmarks/queue_speed.py [--rounds N] [--dir DIR] [drain] [commands] [bulk]
+    python benchmarks/queue_speed.py [--rounds N] [--dir DIR] [drain] [sandbox] [commands] [bulk]
 
 It exits with 1 if a target is missed. DIR should be on the kind of disk that a yard would be on.
 """
@@ -28,6 +28,7 @@ import jobyard
 
 JOBYARD = str(Path(sys.executable).with_name("jobyard"))
 DRAINED = 5_000
+SANDBOXED = 200
 BULK = 100_000
 IDLE_SECONDS = 20
 DISCARD = ("--output", os.devnull, "--error", os.devnull)
@@ -108,6 +109,19 @@ def drain(rounds: int, directory: str | None) -> Iterator[Figure]:
         )
 
 
+def sandbox(rounds: int, directory: str | None) -> Iterator[Figure]:
+    text = "shell = cp in out.$(Process)\nshould_transfer_files = YES\ntransfer_input_files = in\n"
+    rates = []
+    for _ in range(rounds):
+        with fresh_yard(directory) as yard:
+            (yard.folder / "in").write_text("input\n")
+            (yard.folder / "job.sub").write_text(f"{text}queue {SANDBOXED}\n")
+            rates.append(SANDBOXED / seconds_of(yard, "submit", "--wait", "job.sub"))
+    yield Figure(
+        f"{SANDBOXED} sandboxed jobs, each with one input and one output", spread(rates, ".0f") + " jobs/s"
+    )
+
+
 def commands(rounds: int, directory: str | None) -> Iterator[Figure]:
     with fresh_yard(directory) as yard:
         yard("run", "--cpus", 2, "--", "sleep", 3600)
@@ -170,7 +184,7 @@ def idle(directory: str | None) -> Iterator[Figure]:
 
 
 def main() -> int:
-    benchmarks = {benchmark.__name__: benchmark for benchmark in (drain, commands, bulk)}
+    benchmarks = {benchmark.__name__: benchmark for benchmark in (drain, sandbox, commands, bulk)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -262,3 +262,14 @@ def test_input_that_is_still_missing_holds_a_job_with_no_transfer(yard):
     (yard.work / "made").touch()
     yard("release", 1)
     yard("wait", 1)
+
+
+def test_expressions_can_rely_on_what_every_htcondor_job_has(yard):
+    yard.submit(
+        "shell = [ $JOBYARD_ATTEMPT = 2 ]\non_exit_hold = ExitCode != 0\n"
+        "periodic_release = NumSystemHolds < 3 && JobRunCount < 3 && NumShadowStarts == 1\n"
+        "requirements = Memory >= RequestMemory && Disk >= DiskUsage && Memory * 1024 >= ImageSize"
+        " && TARGET.FileSystemDomain == MY.FileSystemDomain\nqueue",
+        "--wait",
+    )
+    assert not {"RequestMemory", "MemoryProvisioned"} & yard.ad(1).keys()

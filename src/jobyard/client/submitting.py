@@ -36,6 +36,7 @@ def read_file(
         text = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
     if isinstance(assignments, Mapping):
         assignments = [f"{name}={value}" for name, value in assignments.items()]
+    config = load_config(yard.config)
     submission = read_submit_file(
         "<stdin>" if path == "-" else path,
         text=text,
@@ -43,7 +44,7 @@ def read_file(
         cwd=as_text(working_directory(None)),
         environ={as_text(name): as_text(value) for name, value in os.environ.items()},
         new_cluster_id=new_cluster_id,
-        map_location=load_config(yard.config).map_location,
+        map_location=config.map_location if config.locations else str,
     )
     for cluster in submission.clusters:
         cluster.ad.setdefault("JobUmask", current_umask())

@@ -70,14 +70,17 @@ def _check_cluster(spec: ClusterSpec) -> Checked:
 
 def _encode_own(spec: ClusterSpec) -> list[str]:
     """Column by column, which is several times faster than a dictionary a job."""
-    columns = []
-    for name, values in spec.varying.items():
-        if name != "JobStatus":
-            label = encode(name) + ":"
-            write = encode_basestring_ascii if set(map(type, values)) == {str} else encode
-            columns.append([None if value is None else label + write(value) for value in values])
-    rows = zip(*columns, strict=True) if columns else [()] * spec.count
-    return ["{" + ",".join(filter(None, row)) + "}" for row in rows]
+    columns = {name: values for name, values in spec.varying.items() if name != "JobStatus"}
+    if not columns or any(None in values for values in columns.values()):
+        return [
+            encode({n: v[proc] for n, v in columns.items() if v[proc] is not None})
+            for proc in range(spec.count)
+        ]
+    layout = "{" + ",".join(f"{encode(name)}:%s" for name in columns) + "}"
+    texts = (
+        map(encode_basestring_ascii if set(map(type, v)) == {str} else encode, v) for v in columns.values()
+    )
+    return [layout % row for row in zip(*texts, strict=True)]
 
 
 def admit(turn: Turn, clusters: list[Checked], after: list[str], owner: str) -> dict[str, Any]:

@@ -32,6 +32,23 @@ UNFINISHED = frozenset({State.IDLE, State.RUNNING, State.SUSPENDED, State.HELD, 
 _JOB_STATUS = (1, 2, 7, 5, 3, 4, 4, 3)  # HTCondor's code for each state
 
 
+# Every HTCondor job has these, so expressions written for it rely on them. Nothing is booked or enforced by them.
+ASSUMED_BY_POLICY: dict[str, Any] = {
+    "RequestMemory": 128,
+    "RequestDisk": 1024,
+    "DiskUsage": 1,
+    "ImageSize": {"expr": "ResidentSetSize ?: 1"},
+    "ExitStatus": 0,
+    "NumRestarts": 0,
+    "NumSystemHolds": {"expr": "NumHolds"},
+    "NumShadowStarts": {"expr": "NumJobStarts"},
+    "JobRunCount": {"expr": "NumJobStarts"},
+    "JobCurrentStartExecutingDate": {"expr": "JobCurrentStartDate"},
+    "ShadowBday": {"expr": "JobCurrentStartDate"},
+    "FileSystemDomain": {"expr": "SubmitHost"},
+}
+
+
 class HoldCode(enum.IntEnum):
     """HTCondor's codes, and from 4000 our own."""
 
@@ -157,6 +174,10 @@ class Job:
 
     def classad(self) -> ClassAd:
         return ClassAd(self._derived(), self.attrs, self.cluster.ad)
+
+    def policy_ad(self, **overrides: Any) -> ClassAd:
+        """What the job's own expressions see."""
+        return ClassAd(overrides, self._derived(), self.attrs, self.cluster.ad, ASSUMED_BY_POLICY)
 
     def ad(self) -> dict[str, Any]:
         merged = {**self.cluster.ad, **self.attrs, **self._derived()}

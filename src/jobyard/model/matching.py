@@ -97,7 +97,7 @@ def _gpus(job: Job, machine: Machine, now: float, target: ClassAd) -> tuple[int,
         reason = f"it asks for {plural(amount, 'GPU')}, and this machine has {len(machine.gpus) or 'none'}"
         raise _NoMatchError(reason, _remedy("RequestGPUs (--gpus)"))
     cards = tuple(machine.gpus)
-    if (wanted := job.classad().lookup("RequireGPUs")) and job.get("RequireGPUs") is not None:
+    if (wanted := job.policy_ad().lookup("RequireGPUs")) and job.get("RequireGPUs") is not None:
         ad = job.ad()
         cards = tuple(c for c in cards if truth(evaluate(wanted, ClassAd(machine.gpus[c], ad), target, now)))
         if len(cards) < amount:
@@ -153,7 +153,7 @@ def _resource_claims(job: Job, now: float, target: ClassAd) -> Iterator[Claim]:
 def _check_requirements(job: Job, now: float, target: ClassAd) -> None:
     if job.get("Requirements") is None:
         return
-    ad = job.classad()
+    ad = job.policy_ad()
     requirements = ad.lookup("Requirements")
     if requirements is None or truth(evaluate(requirements, ad, target, now)):
         return

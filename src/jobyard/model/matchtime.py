@@ -31,7 +31,7 @@ def fill_in(job: Job, machine: Machine, shape: Shape, now: float) -> None:
         text = job.get(name)
         if type(text) is str and "$$(" in text:
             slot = {"Cpus": shape.cpus, "Memory": shape.megabytes or machine.megabytes, "DollarDollar": "$$"}
-            job.attrs[name] = _filled(text, job.classad(), ClassAd(slot, machine.ad), now)
+            job.attrs[name] = _filled(text, job.policy_ad(), ClassAd(slot, machine.ad), now)
 
 
 def _filled(text: str, job: ClassAd, slot: ClassAd, now: float) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from jobyard.classad import ClassAd, next_change, references
 
 from . import policy
-from .job import Cluster, Job, State
+from .job import ASSUMED_BY_POLICY, Cluster, Job, State
 from .machine import Machine, Shape
 from .matching import MATCHED, Mismatch, match, request_names
 
@@ -48,7 +48,7 @@ class Placer:
 
     def inputs(self, cluster: Cluster) -> frozenset[str]:
         if cluster.id not in self._inputs:
-            ad = ClassAd(cluster.ad)
+            ad = ClassAd(cluster.ad, ASSUMED_BY_POLICY)
             names = {*_READ_DIRECTLY, *request_names(Job(0, cluster, State.IDLE))}
             expressions = [ad.lookup(name) for name in names if type(cluster.ad.get(name)) is dict]
             read = [references(expression, ad) for expression in expressions if expression]
@@ -64,7 +64,7 @@ class Placer:
         paused_until = job.get("NextStartDate", 0)
         result = match(job, self._machine, now)
         if isinstance(result, Mismatch) and not result.is_request:
-            ad = job.classad()
+            ad = job.policy_ad()
             if requirements := ad.lookup("Requirements"):
                 checks.append(next_change(requirements, ad, now, ClassAd(self._machine.ad)))
         if paused_until > now:

@@ -32,7 +32,7 @@ class Verdict(NamedTuple):
 def value_of(job: Job, name: str, now: float, machine: ClassAd | None = None) -> Any:
     """None if the job lacks the attribute."""
     stored = job.get(name)
-    return job.classad().evaluate(name, machine, now) if type(stored) is dict else stored
+    return job.policy_ad().evaluate(name, machine, now) if type(stored) is dict else stored
 
 
 def number_of(job: Job, name: str, now: float, machine: ClassAd | None = None) -> float | None:
@@ -50,7 +50,7 @@ def time_limit(job: Job, now: float) -> tuple[float, HoldCode] | None:
 
 def more_memory(job: Job, most: int, now: float) -> int | None:
     """The next request, up to `most` megabytes, of a job that went over its last one."""
-    ad, had = job.classad(), job.get("MemoryProvisioned", 0)
+    ad, had = job.policy_ad(), job.get("MemoryProvisioned", 0)
     listed = ad.lookup("RetryRequestMemory")
     if isinstance(listed, ListExpr):
         sizes = [evaluate(size, ad, None, now) for size in listed.items]
@@ -82,10 +82,10 @@ def restart_pause(job: Job) -> int:
 def exit_verdict(job: Job, now: float) -> Hold | Verdict | None:
     """None lets the job finish."""
     if job.get("OnExitHold", False) is not False and truth(value_of(job, "OnExitHold", now)):
-        return _policy_hold(job.classad(), "OnExitHold", now)
+        return _policy_hold(job.policy_ad(), "OnExitHold", now)
     if job.get("OnExitRemove") is not None:
         again = truth(value_of(job, "OnExitRemove", now)) is False
-        return Verdict("vacate", _fired(job.classad(), "OnExitRemove", "FALSE")) if again else None
+        return Verdict("vacate", _fired(job.policy_ad(), "OnExitRemove", "FALSE")) if again else None
     failures, retries = job.get("NumJobCompletions"), number_of(job, "JobMaxRetries", now) or 0
     if failures <= retries and not is_success(job, now):
         return Verdict("vacate", f"it failed, and gets retry {failures} of {retries:g}")
@@ -127,10 +127,10 @@ def _periodic_names(job: Job) -> list[str]:
 
 def _live_ad(job: Job) -> ClassAd:
     if job.state not in ACTIVE:
-        return job.classad()
+        return job.policy_ad()
     # Stored, the wall-clock time grows only when an attempt ends; policy sees the present one too.
     offset = job.get("RemoteWallClockTime") - job.get("JobCurrentStartDate")
-    return ClassAd({"RemoteWallClockTime": {"expr": f"time() + ({offset})"}}, job.ad())
+    return job.policy_ad(RemoteWallClockTime={"expr": f"time() + ({offset})"})
 
 
 def periodic_verdict(job: Job, now: float) -> Hold | Verdict | None:
@@ -158,7 +158,7 @@ _ACTIONS: dict[str, Literal["release", "remove", "vacate"]] = {
 
 def release_time(job: Job, now: float) -> float | None:
     """The earliest moment at which policy may release a held job; None if it never will."""
-    ad = job.classad()
+    ad = job.policy_ad()
     expression = ad.lookup("PeriodicRelease") if "PeriodicRelease" in _periodic_names(job) else None
     moment: float | None = now
     for _ in range(_CHANGES_FORESEEN):
