@@ -32,7 +32,7 @@ UNFINISHED = frozenset({State.IDLE, State.RUNNING, State.SUSPENDED, State.HELD, 
 _JOB_STATUS = (1, 2, 7, 5, 3, 4, 4, 3)  # HTCondor's code for each state
 
 
-# Every HTCondor job has these, so expressions written for it rely on them. Nothing is booked or enforced by them.
+# Every HTCondor job has these, so expressions written for it rely on them. They book and limit nothing.
 ASSUMED_BY_POLICY: dict[str, Any] = {
     "RequestMemory": 128,
     "RequestDisk": 1024,
