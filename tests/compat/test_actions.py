@@ -20,7 +20,7 @@ def test_nothing_is_removed_on_a_doubtful_command(condor, yard):
         "-forcex 1.0",
         "-forcex 1",
         "-forcex -all",
-        "nobody",
+        "no_such_user",
     ):
         assert condor.refusal(f"condor_rm {words}"), words
     assert yard.ad("1.0")["JobStatus"] == HELD

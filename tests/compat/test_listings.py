@@ -44,7 +44,7 @@ def test_choosing_jobs(condor, yard):
     choices = {
         "2 999 1.10 1.1 1.1 1.99": "1.1 1.10 2.0",
         "1 2 -const 'ProcId == 0' -const 'ClusterId > 1'": "2.0",
-        "2 nobody": "2.0",
+        "2 no_such_user": "2.0",
         f"-sub {getpass.getuser()} -limit 2": "1.0 1.1",
         "-name localhost -allusers -constraint 'RequestMemory == 128 && ProcId > 9'": "1.10",
         "-constraint 'MY.RequestMemory > 128'": "2.0",

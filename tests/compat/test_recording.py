@@ -139,7 +139,10 @@ def test_the_recorded_session(condor, yard):
             continue
         if command.startswith("condor_submit -terse done.sub"):
             command += " requirements=false"  # they have not yet started when they are listed
-        done = condor(command.replace("alice", getpass.getuser()), code=recorded["exit"])
+        done = condor(
+            command.replace("nobody", "no_such_user").replace("alice", getpass.getuser()),
+            code=recorded["exit"],
+        )
         try:
             check_for(command)(recorded, done)
         except AssertionError as error:

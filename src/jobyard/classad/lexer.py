@@ -12,14 +12,14 @@ CONSTANTS: dict[str, Scalar] = {"true": True, "false": False, "undefined": UNDEF
 WORD_OPERATORS = {"is": "=?=", "isnt": "=!="}
 ESCAPES = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 
-_STRING = r'"(?:[^"\\\0]++|\\[^\0])*+"'
-_QUOTED_NAME = r"'(?:[^'\\\0]++|\\[^\0])*+'"
+_STRING = r'"(?>(?:[^"\\\0]++|\\[^\0])*)"'
+_QUOTED_NAME = r"'(?>(?:[^'\\\0]++|\\[^\0])*)'"
 _TOKEN = re.compile(
     rf"""(?P<blank>\s+|//[^\n]*\n|/\*.*?\*/)
     |(?P<word>[A-Za-z_]\w*)
     |(?P<number>0[xX][0-9a-fA-F]+(?:\.\d+(?:[eE][-+]?\d+)?)?|(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)
-    |(?P<string>{_STRING}(?:\s*{_STRING})*+)
-    |(?P<name>{_QUOTED_NAME}(?:\s*{_QUOTED_NAME})*+)
+    |(?P<string>{_STRING}(?>(?:\s*{_STRING})*))
+    |(?P<name>{_QUOTED_NAME}(?>(?:\s*{_QUOTED_NAME})*))
     |(?P<symbol>=\?=|=!=|>>>|<<|>>|[<>=!]=|&&|\|\||\?\s*:|/(?![/*])|[-+*%<>=!~&|^?:.,;()\[\]{{}}])""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _MODIFIERS = "jlhVrTY,tng"
 _STYLES = "VrTY"
-_TEXT = r"(?:[^%]|%%)*+"
+_TEXT = r"(?>(?:[^%]|%%)*)"
 _FORMAT = (
     rf"({_TEXT})(?:%([-+ #0]*+[0-9]{{0,4}}(?:\.[0-9]{{0,4}})?)[hlz]{{0,2}}([diuxXoeEfFgGsvVrRTY])({_TEXT}))?"
 )

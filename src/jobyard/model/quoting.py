@@ -43,7 +43,7 @@ def split_words(text: str) -> list[str]:
     if text.count("'") % 2:
         raise ValueError("a single quote is never closed")
     words = re.findall(r"(?:[^ \t\r\n']+|'[^']*')+", text)
-    return [re.sub(r"'((?:[^']+|'')*+)'", lambda quoted: quoted[1].replace("''", "'"), w) for w in words]
+    return [re.sub(r"'((?>(?:[^']+|'')*))'", lambda quoted: quoted[1].replace("''", "'"), w) for w in words]
 
 
 def join_environment(variables: Mapping[str, str]) -> str:

@@ -80,7 +80,7 @@ def _with_format(body: str, default: str, conversions: str) -> tuple[str, str]:
     if not rest:
         return argument, default
     pattern = ",".join(rest)
-    around = r"((?:[^%]|%%)*+)"
+    around = r"((?>(?:[^%]|%%)*))"
     parts = re.fullmatch(
         around + r"(%[-+ #0]*+\d{0,3}(?:\.\d{0,3})?)l{0,2}([A-Za-z])" + around, pattern, re.ASCII
     )

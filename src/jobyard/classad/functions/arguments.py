@@ -13,8 +13,8 @@ from jobyard.classad.values import ERROR, UNDEFINED, AdValue, ListValue, Value
 
 _BLANKS = " \t\n\r"
 _PLAIN_WORD = re.compile(f"[^{_BLANKS}]+")
-_QUOTED = re.compile("'((?:[^']|'')*+)'")
-_WORD = re.compile(f"(?:[^'{_BLANKS}]|'(?:[^']|'')*+')++")
+_QUOTED = re.compile("'((?>(?:[^']|'')*))'")
+_WORD = re.compile(f"(?>(?:[^'{_BLANKS}]|'(?>(?:[^']|'')*)')+)")
 _NEEDS_QUOTES = re.compile(f"['{_BLANKS}]+")
 
 

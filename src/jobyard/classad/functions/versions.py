@@ -10,7 +10,7 @@ from jobyard.classad.functions.registry import builtin
 from jobyard.classad.text import to_bytes
 from jobyard.classad.values import ERROR, UNDEFINED, AdValue, Special, Value, wrap
 
-_NUMBER = re.compile(rb"((?:0(?=\d))*+)(\d+)")
+_NUMBER = re.compile(rb"((?>(?:0(?=\d))*))(\d+)")
 
 
 def _natural_order(left: bytes, right: bytes) -> int:

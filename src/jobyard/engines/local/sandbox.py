@@ -17,7 +17,7 @@ from jobyard.runner.sandbox.runtimes import APPTAINERS, ENGINES, find_runtime
 _ON_THE_ACCESS_POINT = (7, 12)  # the scheduler and local universes, where HTCondor transfers nothing
 _PATIENCE_SECONDS = 60.0
 _LONGEST_PATIENCE = 86400.0
-_REMAP = re.compile(r"((?:\\.|[^;=])*+)(?:=((?:\\.|[^;])*+))?", re.DOTALL)
+_REMAP = re.compile(r"((?>(?:\\.|[^;=])*))(?:=((?>(?:\\.|[^;])*)))?", re.DOTALL)
 
 
 def sandbox_of(job: Job, spool: str) -> dict[str, Any] | None:

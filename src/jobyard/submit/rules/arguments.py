@@ -11,7 +11,7 @@ from jobyard.submit.messages import MistakeError, shown
 _BLANKS = re.compile(r"[ \t\r\n]+")
 _BARE_QUOTE = re.compile(r'(?<!\\)"')
 # Quotes that protect nothing, as in "'$(name)'" when the name is one word.
-_NEEDLESS_QUOTES = re.compile(r"(?:[^']++|'[^' \t\r\n]++'(?!'))*+")
+_NEEDLESS_QUOTES = re.compile(r"(?>(?:[^']++|'[^' \t\r\n]++'(?!'))*)")
 
 
 def set_arguments(batch: Batch) -> None:

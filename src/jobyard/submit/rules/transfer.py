@@ -14,7 +14,7 @@ from jobyard.submit.values import unquoted
 _FETCHED_SCHEMES = ("http", "https", "file")
 _REGISTRY_SCHEMES = ("docker", "oras", "library")  # the container runtime pulls these itself
 _SHARED_IMAGES = "/cvmfs"
-_REMAP = re.compile(r"((?:\\.|[^;=])*+)(=?)(\s*+)((?:\\.|[^;])*+)")
+_REMAP = re.compile(r"((?>(?:\\.|[^;=])*))(=?)(\s*+)((?>(?:\\.|[^;])*))")
 
 
 def set_mode(batch: Batch) -> None:
