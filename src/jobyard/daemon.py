@@ -10,6 +10,7 @@ import json
 import logging
 import logging.handlers
 import os
+import resource
 import signal
 import socket
 import sys
@@ -53,6 +54,8 @@ def serve(yard: Yard, on_ready: Callable[[], None]) -> None:
     yard.make_private()
     yard.check_host()
     os.umask(0o077)
+    with contextlib.suppress(ValueError):  # each waiting client takes one
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     logging.raiseExceptions = False  # a full disk must not turn each message into a traceback
     # The writer often waits for the interpreter's lock behind a thread that is answering a query.
     sys.setswitchinterval(0.001)

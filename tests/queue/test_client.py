@@ -67,3 +67,16 @@ def test_threads_can_share_a_client(yard):
 
 def test_every_public_name_exists():
     assert all(getattr(jobyard, name) for name in jobyard.__all__)
+
+
+def test_refused_submission_leaves_no_mark_on_those_committed_with_it(yard):
+    def submit(number):
+        try:
+            return yard.client.run(["true"], cpus=999 if number % 2 else 1)
+        except jobyard.InputError:
+            return None
+
+    with ThreadPoolExecutor(8) as pool:
+        clusters = list(pool.map(submit, range(300)))
+    assert all(clusters[::2]) and not any(clusters[1::2])
+    assert yard.client.wait(*clusters[::2], timeout=60)["succeeded"]

@@ -270,10 +270,25 @@ def test_job_that_signals_its_parent_harms_no_job(yard):
     yard.reaches(1, RUNNING)
     keeper = yard.keeper_pid()
     yard(
-        "wait", yard.sh("for name in USR1 TERM INT QUIT HUP TSTP ALRM; do kill -$name $PPID; done; sleep 0.5")
+        "wait",
+        yard.sh(
+            "for name in USR1 TERM INT QUIT HUP TSTP ALRM; do kill -$name $PPID; done; "
+            "/bin/kill $PPID; sleep 0.5"
+        ),
     )
     assert (yard.keeper_pid(), yard.ad(1)["JobStatus"], yard.ad(1)["NumJobStarts"]) == (keeper, RUNNING, 1)
 
 
 def test_job_that_keeps_killing_its_keeper_is_held(yard):
     assert "killing it" in yard("wait", yard.sh("kill -KILL $PPID; sleep 600"), code=1).stderr
+
+
+def test_job_that_finished_before_the_order_to_stop_it_keeps_its_result(yard):
+    yard.gated("g", then="exit 3")
+    pid, keeper = yard.reaches(1, RUNNING)["JobPid"], yard.keeper_pid()
+    os.kill(keeper, signal.SIGSTOP)
+    yard.open("g")
+    until(lambda: not is_alive(pid))
+    yard("hold", 1)
+    os.kill(keeper, signal.SIGCONT)
+    assert yard.reaches(1, COMPLETED)["ExitCode"] == 3

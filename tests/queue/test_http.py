@@ -112,3 +112,9 @@ def test_openapi_lists_routes_that_answer(ask):
     for path, operations in paths.items():
         for method, operation in operations.items():
             assert str(ask(method.upper(), path.replace("{id}", "1.0"))[0]) in operation["responses"]
+
+
+def test_wait_for_everything_counts_what_finishes_meanwhile(yard, ask):
+    yard.sh("sleep 2; exit 1")
+    progress = ask("POST", "/v1/wait", {})[1]
+    assert (progress["settled"], progress["succeeded"], progress["unsuccessful"]) == (True, False, ["1"])

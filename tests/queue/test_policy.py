@@ -1,5 +1,6 @@
 """Submit files' policy, run for real."""
 
+import resource
 import sys
 
 import psutil
@@ -226,6 +227,7 @@ def test_some_jobs_of_a_cluster_held(yard):
     [
         ("periodic_remove = time() - QDate > 86400", 1),
         ("periodic_release = time() - QDate > 3600 && NumJobStarts > 5", 1),
+        ("periodic_release = time() % 60 < 10 && NumJobStarts > 5", 1),
         ("periodic_release = time() - QDate > 3600", 124),
     ],
 )
@@ -273,3 +275,39 @@ def test_expressions_can_rely_on_what_every_htcondor_job_has(yard):
         "--wait",
     )
     assert not {"RequestMemory", "MemoryProvisioned"} & yard.ad(1).keys()
+
+
+def test_requirements_that_expire(yard):
+    yard.gated("g", "--cpus", 2)
+    yard.submit("shell = true\nrequirements = time() < QDate + 2\nqueue")
+    until(lambda: not yard.query("SELECT * FROM jobs WHERE shape IS NOT NULL"))
+    yard.open("g")
+    yard("wait", 1, yard.sh("true"))
+    assert (yard.ad(2)["JobStatus"], "can never run" in yard.why(2)) == (IDLE, True)
+
+
+def test_match_time_macros_are_filled_in_for_each_attempt(yard):
+    yard(
+        "wait",
+        yard.submit("shell = echo $$(Memory) >> seen\nrequest_memory = 100\non_exit_hold = true\nqueue"),
+        code=1,
+    )
+    yard("edit", 1, "memory=300")
+    yard("release", 1)
+    yard("wait", 1, code=1)
+    assert lines_of(yard.work / "seen") == ["100", "300"]
+
+
+def test_keepers_own_streams_are_out_of_reach(yard):
+    yard.submit("shell = echo hi\noutput = /dev/stdout\nqueue")
+    assert "name a file" in yard.reaches(1, HELD)["HoldReason"]
+
+
+def test_more_sandboxes_than_the_limit_on_open_files(yard):
+    yard.configure(cpus=40)
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    yard("daemon", "start", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, hard)))
+    yard.submit(
+        f"shell = ulimit -n >> {yard.work}/limits; exec sleep 600\nshould_transfer_files = YES\nqueue 40"
+    )
+    until(lambda: lines_of(yard.work / "limits") == ["32"] * 40)

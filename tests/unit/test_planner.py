@@ -37,12 +37,16 @@ class Simulation:
     def tick(self, now):
         self.running = [(ends, lane) for ends, lane in self.running if ends > now]
         self.heads = {
-            line: old if (old := self.heads.get(line)) and old.rank == ranks[0] else Head(ranks[0], now)
+            line: old
+            if (old := self.heads.get(line)) and old.rank == ranks[0]
+            else Head(ranks[0], now, line, decode_shape(line))
             for line, ranks in self.lines.items()
             if ranks
         }
         planner = Planner(MACHINE, [lane for _, lane in self.running])
-        plan = planner.plan(self.heads, lambda line, n: next(iter(self.lines[line][n:]), None), now)
+        plan = planner.plan(
+            sorted(self.heads.values()), lambda line, n: next(iter(self.lines[line][n:]), None), now
+        )
         for lane in plan.opened:
             assert self.lines[lane.line].pop(0) == lane.rank
             self.started[lane.rank] = now
@@ -85,3 +89,12 @@ def test_every_job_starts(seed):
     for now in range(100 * LONGEST_RUN):
         simulation.tick(now)
     assert sorted(simulation.started) == ranks
+
+
+def test_small_job_is_found_behind_any_number_of_blocked_lines():
+    simulation = Simulation(0)
+    for megabytes in range(501, 1000):
+        simulation.queue(Shape(1, megabytes))
+    small = simulation.queue(Shape(1, 100))
+    simulation.tick(0)
+    assert list(simulation.started) == [(0, 0), small]

@@ -49,7 +49,7 @@ def rebuild(yard: Yard, draft: Draft) -> Losses:
     held = _settle_jobs(turn, attempts, draft.doubtful_jobs, set(lost_jobs), set(lost_clusters))
     for cluster_id in draft.gated_clusters():
         if cluster := draft.ledger.cluster(cluster_id):
-            draft.add_dependent(cluster_id, prerequisites_of(cluster))
+            draft.ledger.add_dependent(cluster_id, prerequisites_of(cluster))
             update_gate(turn, cluster_id)
     draft.ledger.flush()
     return {

@@ -11,6 +11,7 @@ from jobyard.model import attributes, lifecycle, policy
 from jobyard.model.events import Event
 from jobyard.model.job import ACTIVE, Job, State
 from jobyard.model.matching import Mismatch, match
+from jobyard.model.matchtime import template_of
 from jobyard.store.turn import Turn
 
 from .actions import CHANGEABLE, Targets, for_each, never_runs
@@ -42,6 +43,7 @@ def edit(turn: Turn, targets: Targets, keys: list[int] | None, values: dict[str,
         in_use = {*job.attrs, *job.cluster.ad}
         spelt = {attributes.spelling_of(name, in_use): value for name, value in values.items()}
         job.drop(*(_OUTDATES[name] for name in spelt if name in _OUTDATES))
+        job.drop(*map(template_of, {*spelt, *(_OUTDATES.get(name, name) for name in spelt)}))
         events = lifecycle.edit(job, spelt, turn.now)
         if (job.cluster.id, job.state) not in examined:
             examined.add((job.cluster.id, job.state))

@@ -25,8 +25,12 @@ def _gate_for(store: Reader, prerequisites: list[JobId]) -> Gate:
 
 
 def update_gates(turn: Turn) -> None:
-    turn.ledger.flush()
-    dependents = {d for cluster in turn.clusters_with_outcomes for d in turn.ledger.dependents(cluster)}
+    ledger = turn.ledger
+    ledger.flush()
+    dependents: set[int] = set()
+    for cluster_id, keys in turn.outcomes.items():
+        dependents.update(ledger.dependents_of_jobs(min(keys), max(keys)))
+        dependents.update(ledger.dependents_of_cluster(cluster_id, _gate_for(ledger, [JobId(cluster_id)])))
     for cluster_id in sorted(dependents):
         update_gate(turn, cluster_id)
 

@@ -20,9 +20,11 @@ from .selection import known_ids
 _MOST_EXAMINED = 10
 
 
-def progress(store: Reader, texts: list[str], machine: Machine) -> dict[str, Any]:
-    """With no ids, of every cluster that has unfinished jobs."""
-    ids = known_ids(store, texts) if texts else sorted({JobId(t.cluster) for t in store.unfinished_tallies()})
+def progress(store: Reader, texts: list[str], machine: Machine, seen: set[JobId]) -> dict[str, Any]:
+    """With no ids, of every cluster that has unfinished jobs now or had when it was added to `seen`."""
+    if not texts:
+        seen.update(JobId(tally.cluster) for tally in store.unfinished_tallies())
+    ids = known_ids(store, texts) if texts else sorted(seen)
     counts = {job_id: store.counts(job_id) for job_id in ids}
     totals = [sum(row[state] for row in counts.values()) for state in State]
     settled = not _any_can_move(store, counts)

@@ -14,7 +14,7 @@ from jobyard import __version__
 from jobyard.engines.local.engine import LocalEngine
 from jobyard.engines.local.link import keep_linked
 from jobyard.errors import JobyardError
-from jobyard.model.ids import parse_id
+from jobyard.model.ids import JobId, parse_id
 from jobyard.model.job import UNFINISHED
 from jobyard.model.submission import ClusterSpec
 from jobyard.runner.protocol import Tags
@@ -223,8 +223,11 @@ class Manager:
         return await self.read(lambda store: why.explain(store, job_id, situation))
 
     async def wait(self, ids: list[str], seconds: float) -> dict[str, Any]:
+        seen: set[JobId] = set()
         result = await self._until(
-            lambda store: progress.progress(store, ids, self._writer.machine), lambda r: r["settled"], seconds
+            lambda store: progress.progress(store, ids, self._writer.machine, seen),
+            lambda r: r["settled"],
+            seconds,
         )
         if result["settled"]:
             await self._logs_written(_LOG_PATIENCE_AT_END)

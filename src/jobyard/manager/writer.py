@@ -173,6 +173,8 @@ class Writer(threading.Thread):
             # A failure of the disk is the whole turn's, and SQLite may have rolled that back.
             if not turn.ledger.in_transaction or (isinstance(error, DiskFullError) and error.__cause__):
                 raise
+            # What was worked out for a refused cluster must not pass to the next, which gets its id.
+            turn.use_machine(turn.machine)
             if isinstance(error, JobyardError):
                 return error
             log.exception("a request failed")

@@ -23,14 +23,20 @@ _FILLED_IN = (
 _MACRO = re.compile(r"\$\$\((?:\[(.*?)\]|(\w+)(?::([^)]*))?)\)")
 
 
+def template_of(name: str) -> str:
+    """The attribute that keeps the text as it was written, for the next attempt."""
+    return f"MatchTemplate{name}"
+
+
 def fill_in(job: Job, machine: Machine, shape: Shape, now: float) -> None:
     """Raises ValueError for one that has no value."""
     if job.get("ExactEnvironment"):  # a command from `run`, whose text is never interpreted
         return
     for name in _FILLED_IN:
-        text = job.get(name)
+        text = job.get(template_of(name)) or job.get(name)
         if type(text) is str and "$$(" in text:
             slot = {"Cpus": shape.cpus, "Memory": shape.megabytes or machine.megabytes, "DollarDollar": "$$"}
+            job.attrs[template_of(name)] = text
             job.attrs[name] = _filled(text, job.policy_ad(), ClassAd(slot, machine.ad), now)
 
 

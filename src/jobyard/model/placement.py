@@ -63,10 +63,10 @@ class Placer:
         checks = [policy.next_check(job, now)]
         paused_until = job.get("NextStartDate", 0)
         result = match(job, self._machine, now)
-        if isinstance(result, Mismatch) and not result.is_request:
-            ad = job.policy_ad()
-            if requirements := ad.lookup("Requirements"):
-                checks.append(next_change(requirements, ad, now, ClassAd(self._machine.ad)))
+        if type(job.get("Requirements")) is dict and (
+            requirements := (ad := job.policy_ad()).lookup("Requirements")
+        ):
+            checks.append(next_change(requirements, ad, now, ClassAd(self._machine.ad)))
         if paused_until > now:
             checks.append(paused_until)
         due = min((check for check in checks if check is not None), default=None)

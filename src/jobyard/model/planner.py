@@ -8,7 +8,8 @@ needs is reserved. So gaps are filled, and a large job is delayed by at most the
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Collection, Iterable, Mapping
+import itertools
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -36,13 +37,15 @@ class Head(NamedTuple):
 
     rank: Rank
     since: float
+    line: str
+    shape: Shape
 
 
 @dataclass
 class Plan:
     opened: list[Lane] = field(default_factory=list)
-    blocked: dict[str, Head] = field(default_factory=dict)
-    """The first job of each line that must go on waiting."""
+    blocked: list[Head] = field(default_factory=list)
+    """The first of the jobs that must go on waiting, one a line, in order."""
     reserved_for: list[Rank] = field(default_factory=list)
     is_overbooked: bool = False
     """The machine has shrunk under the jobs that run, so their lanes must not be used again."""
@@ -92,54 +95,65 @@ class Planner:
     may_assign_gpus: bool = True
     """False while it is not known which cards are busy: GPU jobs keep their place but do not start."""
 
-    def plan(
-        self, heads: Mapping[str, Head], nth_in_line: Callable[[str, int], Rank | None], now: float
-    ) -> Plan:
+    def plan(self, heads: list[Head], nth_in_line: Callable[[str, int], Rank | None], now: float) -> Plan:
+        """`heads` are in order of rank."""
         plan = Plan()
         free = Pool(self.machine, self.lanes, self.foreign_gpus)
         plan.is_overbooked = free.cpus < 0 or free.megabytes < 0
-        waiting = [(head, line, 0) for line, head in heads.items()]
-        heapq.heapify(waiting)
-        while waiting and free.cpus > 0:
-            head, line, position = heapq.heappop(waiting)
-            shape = decode_shape(line)
-            cards = free.fit(shape)
-            if cards is None:
-                plan.blocked[line] = head
-                if (
-                    len(plan.blocked) <= _RESERVING_LINES
-                    and (cards := self._fit_unhindered(line, head)) is not None
-                ):
-                    free.take(shape, cards)
-                    plan.reserved_for.append(head.rank)
-                continue
-            free.take(shape, cards)
-            if self.may_assign_gpus or not cards:
-                plan.opened.append(Lane(line, cards, head.rank, now))
-                self.lanes.append(plan.opened[-1])
-            if rank := nth_in_line(line, position + 1):
-                heapq.heappush(waiting, (Head(rank, now), line, position + 1))
-        plan.blocked.update((line, head) for head, line, _ in waiting)
+        later_heads = self._worth_a_look(heads, plan, free)
+        waiting = [(head, 0) for head in itertools.islice(later_heads, 1)]
+        while waiting and (free.cpus > 0 or len(plan.blocked) < _RESERVING_LINES):
+            head, position = heapq.heappop(waiting)
+            if (cards := free.fit(head.shape)) is None:
+                self._block(head, plan, free)
+            else:
+                free.take(head.shape, cards)
+                if self.may_assign_gpus or not cards:
+                    plan.opened.append(Lane(head.line, cards, head.rank, now))
+                    self.lanes.append(plan.opened[-1])
+                if rank := nth_in_line(head.line, position + 1):
+                    heapq.heappush(waiting, (head._replace(rank=rank, since=now), position + 1))
+            if position == 0 and (following := next(later_heads, None)):
+                heapq.heappush(waiting, (following, 0))
         return plan
 
-    def _fit_unhindered(self, line: str, head: Head, also_without: str | None = None) -> list[str] | None:
+    @staticmethod
+    def _worth_a_look(heads: list[Head], plan: Plan, free: Pool) -> Iterator[Head]:
+        """Skips quickly over lines that can neither start nor reserve, of which there may be very many."""
+        remaining = iter(heads)
+        while len(plan.blocked) < _RESERVING_LINES and (head := next(remaining, None)):
+            yield head
+        while free.cpus > 0:
+            cpus, megabytes = free.cpus, max(0, free.megabytes)
+            head = next(
+                (h for h in remaining if h.shape.megabytes <= megabytes and h.shape.cpus <= cpus), None
+            )
+            if head is None:
+                return
+            yield head
+
+    def _block(self, head: Head, plan: Plan, free: Pool) -> None:
+        if len(plan.blocked) < _RESERVING_LINES:
+            plan.blocked.append(head)
+            if free.cpus > 0 and (cards := self._fit_unhindered(head)) is not None:
+                free.take(head.shape, cards)
+                plan.reserved_for.append(head.rank)
+
+    def _fit_unhindered(self, head: Head, also_without: str | None = None) -> list[str] | None:
         """How it would fit if the jobs that passed it were gone."""
         elders = (
             lane
             for lane in self.lanes
             if lane.line != also_without and (lane.rank < head.rank or lane.since < head.since)
         )
-        return Pool(self.machine, elders, self.foreign_gpus).fit(decode_shape(line))
+        return Pool(self.machine, elders, self.foreign_gpus).fit(head.shape)
 
     def first_rival(self, line: str, plan: Plan) -> Rank | None:
         """The first job of another line that could use what this line's lanes hold.
 
         Jobs ranked before it may follow one another in those lanes without a new plan.
         """
-        others = heapq.nsmallest(
-            _RESERVING_LINES, ((h, other) for other, h in plan.blocked.items() if other != line)
-        )
-        for head, other in others:
-            if self._fit_unhindered(other, head, also_without=line) is not None:
+        for head in plan.blocked:
+            if head.line != line and self._fit_unhindered(head, also_without=line) is not None:
                 return head.rank
-        return others[-1][0].rank if len(others) == _RESERVING_LINES else None
+        return plan.blocked[-1].rank if len(plan.blocked) == _RESERVING_LINES else None

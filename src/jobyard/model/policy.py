@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, Literal, NamedTuple
 
-from jobyard.classad import ClassAd, ListExpr, evaluate, next_change, truth, unparse
+from jobyard.classad import ClassAd, ListExpr, conjuncts, evaluate, next_change, truth, unparse
 
 from .job import ACTIVE, UNFINISHED, HoldCode, Job, State
 
@@ -160,6 +160,9 @@ def release_time(job: Job, now: float) -> float | None:
     """The earliest moment at which policy may release a held job; None if it never will."""
     ad = job.policy_ad()
     expression = ad.lookup("PeriodicRelease") if "PeriodicRelease" in _periodic_names(job) else None
+    for clause in conjuncts(expression) if expression else ():
+        if not truth(evaluate(clause, ad, None, now)) and next_change(clause, ad, now) is None:
+            return None
     moment: float | None = now
     for _ in range(_CHANGES_FORESEEN):
         if expression is None or moment is None:

@@ -10,6 +10,7 @@ import errno
 import fcntl
 import json
 import os
+import resource
 import sys
 from typing import Any
 
@@ -21,6 +22,7 @@ FORMAT = 1
 
 _BOOTSTRAP = "import sys; sys.path.append(sys.argv[1]); from jobyard.runner.sandbox.main import main; main()"
 _PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+_HIGHEST_PARKING = 4096
 _LARGEST_RECEIPT = 1 << 20
 
 
@@ -43,7 +45,7 @@ def start_runner(attempt: int, launch: Launch, environment: dict[str, str]) -> t
             setsigmask=(),
             setsigdef=IGNORED_BY_PYTHON,
         )
-        return pid, files.pop()
+        return pid, _parked(files[1])
     except OSError as error:
         message = f"cannot start the runner with {sys.executable}: {error.strerror}"
         raise CannotStartError("program", error.errno or errno.EIO, message) from None
@@ -58,6 +60,18 @@ def _nameless_file() -> int:
         return fcntl.fcntl(low, fcntl.F_DUPFD_CLOEXEC, 5)  # clear of 3 and 4
     finally:
         os.close(low)
+
+
+def _parked(descriptor: int) -> int:
+    """A copy above the soft limit on open files. Jobs inherit that limit, so it cannot simply be raised."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    try:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+        return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, min(soft, _HIGHEST_PARKING))
+    except (OSError, ValueError):
+        return os.dup(descriptor)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
 
 
 def read_receipt(descriptor: int) -> dict[str, Any] | None:

@@ -10,6 +10,7 @@ import fcntl
 import functools
 import json
 import os
+import resource
 import select
 import signal
 import socket
@@ -98,14 +99,16 @@ class Keeper:
             poller.register(self._manager, select.POLLIN | (select.POLLOUT if self._unsent else 0))
         ready = dict(poller.poll(1000 * min(max(0.0, wake_at - time.monotonic()), _LONGEST_SLEEP)))
         from_manager = ready.get(self._manager.fileno(), 0) if self._manager else 0
-        # Orders come first, so that a revoked offer is not started by a lane that frees at the same moment.
-        if from_manager & ~select.POLLOUT:
-            self._receive()
         if self._wake_reader in ready:
             os.read(self._wake_reader, 4096)
-            if self._is_asked_to_shut_down and not self._shutting_down:
-                self._shut_down()
-            self._jobs.reap()
+        # Exits are noted before orders, so that a job which has finished is not taken for stopped. Lanes move
+        # on after orders, so that a revoked offer is not started.
+        exited = self._jobs.reap()
+        if from_manager & ~select.POLLOUT:
+            self._receive()
+        if self._is_asked_to_shut_down and not self._shutting_down:
+            self._shut_down()
+        self._jobs.follow_exits(exited)
         if from_manager & select.POLLOUT:
             self._send()
         if self._listener.fileno() in ready:
@@ -199,7 +202,10 @@ class Keeper:
 
 
 def main() -> None:
-    directory, yard_id = sys.argv[-2:]
+    directory, yard_id, open_files = sys.argv[-3:]
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (int(open_files), resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    )
     if os.fork():
         return  # so that the keeper is no child of the manager
     os.chdir(directory)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import threading
 from collections.abc import Callable
@@ -30,10 +31,19 @@ def disarm() -> None:
 
 
 def on_termination(is_ours: Callable[[int], bool], shut_down: Callable[[], None]) -> None:
-    """Calls `shut_down`, in another thread, at the first SIGTERM that does not come from a job."""
+    """Calls `shut_down`, in another thread, at the first SIGTERM that cannot have come from a job."""
+
+    def may_be_a_job(pid: int) -> bool:
+        if is_ours(system.tag_of(pid) or 0):
+            return True
+        try:
+            os.kill(pid, 0)
+        except OSError as error:  # a sender that is already gone, such as /bin/kill, could be anyone's
+            return isinstance(error, ProcessLookupError)
+        return False
 
     def listen() -> None:
-        while is_ours(system.tag_of_next_sender(signal.SIGTERM) or 0):
+        while (sender := system.next_sender(signal.SIGTERM)) and may_be_a_job(sender):
             pass
         shut_down()
 

@@ -13,6 +13,7 @@ megabytes, seconds, stop_signal, grace and sandbox."""
 
 _WRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+_OWN_STREAMS = ("/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/")  # the keeper's
 _NULL = os.open(os.devnull, os.O_RDWR)
 
 
@@ -59,6 +60,8 @@ def _failure(step: str, action: str, path: str, error: OSError) -> CannotStartEr
 def _open(step: str, path: str, flags: int, opened: list[int]) -> int:
     if path == os.devnull:
         return _NULL
+    if path.startswith(_OWN_STREAMS):
+        raise CannotStartError(step, errno.EBADF, f"a queued job has no {path}; name a file for its {step}")
     try:
         # Without O_NONBLOCK, a named pipe with nobody at its other end would stall every job.
         descriptor = os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY, 0o666)

@@ -47,6 +47,7 @@ class Supervisor:
         self._attempts: dict[int, Attempt] = {}
         self._leaders: dict[int, Attempt] = {}
         self._timed: set[Attempt] = set()
+        self._signals_owed: dict[Attempt, int] = {}
         self._unforgotten: dict[int, list[Report]] = {}
         self._memory_grew = False
         self._wake = wake
@@ -125,15 +126,8 @@ class Supervisor:
 
     def set_suspended(self, attempt_id: int, suspended: bool) -> None:
         attempt = self._attempts.get(attempt_id)
-        if attempt is None or not attempt.set_suspended(suspended, time.monotonic()):
-            return
-        told: set[Process] = set()
-        # Again until none is new: one may have forked before it was stopped.
-        while untold := set(self._trees().get(attempt.tag, ())) - told:
-            signal_all(sorted(untold), signal.SIGSTOP if suspended else signal.SIGCONT)
-            told |= untold
-            if not suspended:
-                break
+        if attempt is not None and attempt.set_suspended(suspended, time.monotonic()):
+            self._signals_owed[attempt] = signal.SIGSTOP if suspended else signal.SIGCONT
 
     def limit(self, attempt_id: int, seconds: float | None) -> None:
         if attempt := self._attempts.get(attempt_id):
@@ -153,7 +147,7 @@ class Supervisor:
 
     # What happens by itself
 
-    def reap(self) -> None:
+    def reap(self) -> list[Attempt]:
         exited = []
         while True:
             try:
@@ -166,6 +160,9 @@ class Supervisor:
                 own_kb = system.peak_kilobytes(resource.getrusage(resource.RUSAGE_SELF))
                 attempt.record_exit(status, usage, own_kb + 1024)
                 exited.append(attempt)
+        return exited
+
+    def follow_exits(self, exited: list[Attempt]) -> None:
         if not exited:
             return
         now = time.monotonic()
@@ -180,6 +177,8 @@ class Supervisor:
 
     def advance(self, now: float) -> float:
         """Does what is due, and returns when it next has something to do."""
+        if self._signals_owed:
+            self._suspend_and_continue()
         if self._memory_grew:
             self._memory_grew = False
             self._judge_memory(now)
@@ -193,6 +192,20 @@ class Supervisor:
                 if attempt.is_over(now):
                     self._finish(attempt)
         return min([*map(Attempt.next_step_at, self._timed), *self._offers_expire_at.values()], default=NEVER)
+
+    def _suspend_and_continue(self) -> None:
+        """For all attempts together, since each search reads the whole process table."""
+        owed, self._signals_owed = self._signals_owed, {}
+        told: set[Process] = set()
+        while owed:
+            trees = self._trees()
+            for attempt, number in list(owed.items()):
+                untold = [process for process in trees.get(attempt.tag, ()) if process not in told]
+                signal_all(untold, number)
+                told.update(untold)
+                # One may have forked before it was stopped, so look again until none is new.
+                if not untold or number == signal.SIGCONT:
+                    del owed[attempt]
 
     def _on_memory_growth(self) -> None:
         self._memory_grew = True

@@ -105,13 +105,12 @@ def tag_of(pid: int) -> int | None:
     return _tag_in_environment(pid)
 
 
-def tag_of_next_sender(number: int) -> int | None:
-    """Waits for a blocked signal."""
-    if not _LINUX:
-        signal.sigwait({number})
-        return None
-    sender = signal.sigwaitinfo({number}).si_pid
-    return tag_of(sender) if sender else None
+def next_sender(number: int) -> int:
+    """Waits for a blocked signal. Returns the pid that sent it, or 0 if that is not known."""
+    if _LINUX:
+        return signal.sigwaitinfo({number}).si_pid
+    signal.sigwait({number})
+    return 0
 
 
 def _tag_in_environment(pid: int) -> int | None:

@@ -28,6 +28,10 @@ _ADD_TO_TALLY = f"""
     ON CONFLICT DO UPDATE SET {", ".join(f"{c} = {c} + excluded.{c}" for c in STATE_COLUMNS.split(", "))}"""
 
 
+def _dependent_rows(cluster_id: int, prerequisites: list[JobId]) -> list[tuple[int, int]]:
+    return [(-each.cluster if each.proc is None else each.keys[0], cluster_id) for each in prerequisites]
+
+
 class Ledger(Reader):
     """Queries see a change once it is flushed; `job` sees it at once."""
 
@@ -151,10 +155,13 @@ class Ledger(Reader):
     def new_cluster(self, cluster_id: int, ad: dict[str, Any], prerequisites: list[JobId]) -> Cluster:
         gate = Gate.WAITING if prerequisites else Gate.OPEN
         self._db.execute("INSERT INTO clusters VALUES (?, ?, ?)", (cluster_id, int(gate), encode(ad)))
-        self._write(
-            "INSERT OR IGNORE INTO dependents VALUES (?, ?)", [(p.cluster, cluster_id) for p in prerequisites]
-        )
+        self.add_dependent(cluster_id, prerequisites)
         return Cluster(cluster_id, ad, gate, self._capture_directory)
+
+    def add_dependent(self, cluster_id: int, prerequisites: list[JobId]) -> None:
+        self._write(
+            "INSERT OR IGNORE INTO dependents VALUES (?, ?)", _dependent_rows(cluster_id, prerequisites)
+        )
 
     def add_jobs(
         self,
@@ -191,7 +198,7 @@ class Ledger(Reader):
         self.flush()
         self._db.execute("UPDATE clusters SET gate = ? WHERE id = ?", (int(gate), cluster_id))
         if gate is Gate.OPEN:
-            rows = [(prerequisite.cluster, cluster_id) for prerequisite in prerequisites]
+            rows = _dependent_rows(cluster_id, prerequisites)
             self._write("DELETE FROM dependents WHERE prerequisite = ? AND cluster = ?", rows)
         self._clusters.pop(cluster_id, None)
         self._attempting.clear()

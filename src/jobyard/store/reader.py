@@ -215,11 +215,14 @@ class Reader:
                  AND (shape IS NOT NULL OR attempt IS NOT NULL) LIMIT 1"""
         return bool(self._value(sql, first, last))
 
-    def dependents(self, cluster_id: int) -> list[int]:
-        return [
-            cluster
-            for (cluster,) in self._rows("SELECT cluster FROM dependents WHERE prerequisite = ?", cluster_id)
-        ]
+    def dependents_of_jobs(self, first: int, last: int) -> list[int]:
+        sql = "SELECT cluster FROM dependents WHERE prerequisite BETWEEN ? AND ?"
+        return [cluster for (cluster,) in self._rows(sql, first, last)]
+
+    def dependents_of_cluster(self, cluster_id: int, except_at: Gate) -> list[int]:
+        sql = """SELECT cluster FROM dependents CROSS JOIN clusters ON id = cluster
+                 WHERE prerequisite = ? AND gate != ?"""
+        return [cluster for (cluster,) in self._rows(sql, -cluster_id, int(except_at))]
 
     def log_backlog(self, after: int, limit: int) -> list[LogEntry]:
         sql = """SELECT seq, path, job, type, time, attrs FROM log_backlog CROSS JOIN events USING (seq)

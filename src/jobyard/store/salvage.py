@@ -116,12 +116,6 @@ class Draft:
             id for (id,) in self._db.execute("SELECT id FROM clusters WHERE gate != ?", (int(Gate.OPEN),))
         ]
 
-    def add_dependent(self, cluster_id: int, prerequisites: list[JobId]) -> None:
-        for prerequisite in prerequisites:
-            self._db.execute(
-                "INSERT OR IGNORE INTO dependents VALUES (?, ?)", (prerequisite.cluster, cluster_id)
-            )
-
     def count_jobs(self) -> int:
         self._db.execute(f"INSERT INTO tallies {TRUE_TALLIES}")
         return int(self._db.execute("SELECT count(*) FROM jobs").get)

@@ -52,7 +52,7 @@ MIGRATIONS = [
     CREATE INDEX tallies_unfinished ON tallies (cluster)
         WHERE idle + running + suspended + held + removing > 0;
 
-    -- A row lasts until the gate of `cluster` has opened.
+    -- A prerequisite is a job's key, or minus a cluster id. A row lasts until the gate of `cluster` opens.
     CREATE TABLE dependents (
         prerequisite INTEGER NOT NULL,
         cluster INTEGER NOT NULL,

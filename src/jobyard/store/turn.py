@@ -23,8 +23,8 @@ class Turn:
         self.changed_lines: set[str] = set()
         self.attempts_to_steer: set[int] = set()
         """Keys of jobs whose attempt may need an order."""
-        self.clusters_with_outcomes: set[int] = set()
-        """Clusters in which a job finished or was queued again."""
+        self.outcomes: dict[int, list[int]] = {}
+        """By cluster, the keys of jobs that finished or were queued again."""
         self.clusters_with_intake: set[int] = set()
         """Clusters that may have room for jobs which `max_idle` or `max_materialize` keeps back."""
         self.spool_needs_sweeping = False
@@ -55,7 +55,7 @@ class Turn:
         if job.shape is not None:
             self.changed_lines.add(job.shape)
         if job.state not in UNFINISHED or (job.tallied and job.tallied[1] not in UNFINISHED):
-            self.clusters_with_outcomes.add(job.cluster.id)
+            self.outcomes.setdefault(job.cluster.id, []).append(job.key)
             self.spool_needs_sweeping |= "SpoolIsKept" in job.attrs
         if job.cluster.admitted is not None:
             self.clusters_with_intake.add(job.cluster.id)

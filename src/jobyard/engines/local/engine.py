@@ -13,7 +13,7 @@ from jobyard.config import Config
 from jobyard.model import lifecycle, matchtime
 from jobyard.model.job import HoldCode, Job, State
 from jobyard.model.machine import decode_shape
-from jobyard.model.planner import Lane, Plan, Planner, Pool, Rank
+from jobyard.model.planner import Head, Lane, Plan, Planner, Pool, Rank
 from jobyard.model.policy import Hold
 from jobyard.runner.protocol import Report, Tags
 from jobyard.store.turn import Turn
@@ -83,7 +83,7 @@ class LocalEngine:
         turn.ledger.flush()
         for shape in turn.changed_lines:
             view.line(shape).changed()
-        for line in view.lines.values():
+        for line in map(view.lines.__getitem__, view.touched if may_start else view.lines):
             if line.offers and (not may_start or line.is_overtaken(turn.ledger)):
                 view.revoke(line.spare_offers())
         # A job on its way back from the keeper is in no line, and would lose its place to a later one.
@@ -104,35 +104,32 @@ class LocalEngine:
 
     def _plan(self, view: KeeperView, turn: Turn, config: Config) -> None:
         ledger, machine = turn.ledger, turn.machine
-        heads = {shape: head for shape, line in view.lines.items() if (head := line.head(ledger, turn.now))}
+        view.find_heads(ledger, turn.now)
         lanes = list(view.lanes.values())
         planner = Planner(machine, lanes)
         if machine.gpus and config.skip_busy_gpus:
-            self._mind_foreign_gpus(planner, list(heads), turn.now)
-        plan = planner.plan(heads, lambda shape, position: view.lines[shape].nth(ledger, position), turn.now)
+            self._mind_foreign_gpus(planner, view.heads, turn.now)
+        plan = planner.plan(
+            view.heads, lambda shape, position: view.lines[shape].nth(ledger, position), turn.now
+        )
         opened = {next(view.lane_ids): lane for lane in plan.opened}
         view.lanes.update(opened)
         for lane_id, lane in opened.items():
-            view.lines[lane.line].empty_lanes.add(lane_id)
-        lane_counts = Counter(lane.line for lane in lanes)
-        for shape, count in lane_counts.items():
-            line = view.line(shape)
-            if jobs := self._next_jobs(view, turn, line, count, planner, plan):
-                self._offer(view, turn, line, jobs, config)
+            view.line(lane.line).empty_lanes.add(lane_id)
+        for shape, count in Counter(lane.line for lane in lanes).items():
+            if jobs := self._next_jobs(view, turn, view.lines[shape], count, planner, plan):
+                self._offer(view, turn, view.line(shape), jobs, config)
         view.orders += (["open", lane_id, lane.line, lane.gpus] for lane_id, lane in opened.items())
-        if len(view.lines) > len(heads):
-            view.lines = {
-                s: line for s, line in view.lines.items() if s in heads or s in lane_counts or line.offers
-            }
         self.occupancy = Occupancy(lanes, frozenset(planner.foreign_gpus), plan.reserved_for)
 
-    def _mind_foreign_gpus(self, planner: Planner, waiting: list[str], now: float) -> None:
+    def _mind_foreign_gpus(self, planner: Planner, heads: list[Head], now: float) -> None:
         watch = self._gpu_watch
         ours = {card for lane in planner.lanes for card in lane.gpus}
         planner.foreign_gpus = watch.users.foreign | (watch.users.unclear - ours)
         planner.may_assign_gpus = watch.is_fresh
         free = Pool(planner.machine, planner.lanes, ())
-        if any(shape.gpu_share and free.fit(shape) is not None for shape in map(decode_shape, waiting)):
+        has_room = free.cpus > 0 and any(share > 0 for share in free.gpus.values())
+        if has_room and any(head.shape.gpu_share and free.fit(head.shape) is not None for head in heads):
             if planner.may_assign_gpus:
                 self.wake_at = now + _GPU_POLL_SECONDS
             else:

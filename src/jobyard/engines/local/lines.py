@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 
+from jobyard.model.machine import decode_shape
 from jobyard.model.planner import Head, Rank
 from jobyard.store.reader import Reader
 
@@ -22,9 +23,9 @@ class Line:
     """Lanes that are opened and will take the first offers."""
     run_seconds: float = math.inf
     """How long its last job took."""
+    head: Head | None = None
     _front: list[Rank] = field(default_factory=list)
     _front_is_all: bool = False
-    _head: Head | None = None
 
     def changed(self) -> None:
         self._front, self._front_is_all = [], False
@@ -52,13 +53,12 @@ class Line:
         front = self.unoffered(store, position + 1)
         return front[position] if position < len(front) else None
 
-    def head(self, store: Reader, now: float) -> Head | None:
+    def find_head(self, store: Reader, now: float) -> None:
         rank = self.nth(store, 0)
         if rank is None:
-            self._head = None
-        elif self._head is None or self._head.rank != rank:
-            self._head = Head(rank, now)
-        return self._head
+            self.head = None
+        elif self.head is None or self.head.rank != rank:
+            self.head = Head(rank, now, self.shape, decode_shape(self.shape))
 
     def lookahead(self, lanes: int) -> int:
         if self.run_seconds > _LOOKAHEAD_SECONDS:

@@ -7,6 +7,7 @@ import contextlib
 import json
 import logging
 import os
+import resource
 import socket
 import subprocess
 import sys
@@ -22,6 +23,7 @@ _BOOTSTRAP = "import sys; sys.path.append(sys.argv[1]); from jobyard.runner.keep
 _PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(protocol.__file__))))
 _LONGEST_LINE = 1 << 30
 _RETRY_SECONDS = 1.0
+_OPEN_FILES_FOR_JOBS = resource.getrlimit(resource.RLIMIT_NOFILE)[0]  # read before the manager raises its own
 
 
 class Connection:
@@ -109,6 +111,7 @@ def _start_keeper(yard: Yard, yard_id: str) -> None:
         "keeper",
         yard.keeper,
         yard_id,
+        str(_OPEN_FILES_FOR_JOBS),
     ]
     with open(yard.log, "ab") as output:
         subprocess.run(

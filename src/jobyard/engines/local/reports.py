@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 
 from jobyard.model import lifecycle
 from jobyard.model.job import HoldCode
@@ -13,7 +14,6 @@ from jobyard.runner import protocol
 from jobyard.runner.protocol import Report
 from jobyard.store.turn import Turn
 
-from .lines import Line
 from .link import Connection
 from .view import Attempt, KeeperView
 
@@ -44,8 +44,9 @@ def greet(turn: Turn, connection: Connection, hello: Report, reports: list[Repor
     ledger = turn.ledger
     ledger.flush()
     view.attempts = {attempt: Attempt(key) for attempt, key in ledger.attempts().items()}
-    view.lines = {shape: Line(shape) for shape in ledger.lines()}
     view.lanes = {lane: Lane(line, gpus, (0, 0), 0.0) for lane, line, gpus in hello["lanes"]}
+    for shape in (*ledger.lines(), *(lane.line for lane in view.lanes.values())):
+        view.line(shape)
     told = {report["attempt"] for report in reports if "attempt" in report}
     unknown = view.attempts.keys() - told
     # Reports may name lanes that are gone, so no new lane may have one of their numbers.
@@ -90,7 +91,10 @@ def apply(view: KeeperView, turn: Turn, reports: list[Report]) -> None:
 def _apply_to_attempt(view: KeeperView, turn: Turn, attempt: Attempt, report: Report) -> None:
     kind, job = report["is"], turn.job(attempt.key)
     if attempt.line is not None:
-        view.line(attempt.line).offers.pop(report["attempt"], None)
+        line = view.line(attempt.line)
+        line.offers.pop(report["attempt"], None)
+        if kind == "withdrawn" and report["attempt"] not in view.revoking:
+            line.run_seconds = math.inf  # it waited in vain, so the job ahead of it is a long one
         view.revoking.discard(report["attempt"])
         attempt.line = None
     if kind == "started":

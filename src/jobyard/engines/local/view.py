@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from jobyard.model.planner import Lane
+from jobyard.model.planner import Head, Lane
 from jobyard.runner.protocol import Order
+from jobyard.store.reader import Reader
 
 from .lines import Line
 from .link import Connection
@@ -33,9 +35,29 @@ class KeeperView:
     lanes: dict[int, Lane] = field(default_factory=dict)
     lane_ids: Iterator[int] = field(default_factory=itertools.count)
     revoking: set[int] = field(default_factory=set)
+    heads: list[Head] = field(default_factory=list)
+    """The head of each line, in order of rank."""
+    touched: set[str] = field(default_factory=set)
+    """Lines whose head may have changed. No turn looks at the others."""
 
     def line(self, shape: str) -> Line:
+        """For changing it."""
+        self.touched.add(shape)
         return self.lines.get(shape) or self.lines.setdefault(shape, Line(shape))
+
+    def find_heads(self, store: Reader, now: float) -> None:
+        with_lanes = {lane.line for lane in self.lanes.values()}
+        for shape in self.touched:
+            line = self.lines[shape]
+            old = line.head
+            line.find_head(store, now)
+            if old and line.head is not old:
+                del self.heads[bisect.bisect_left(self.heads, old)]
+            if line.head and line.head is not old:
+                bisect.insort(self.heads, line.head)
+            if not (line.head or line.offers or shape in with_lanes):
+                del self.lines[shape]
+        self.touched.clear()
 
     def revoke(self, attempts: list[int]) -> None:
         if attempts := [attempt for attempt in attempts if attempt not in self.revoking]:
