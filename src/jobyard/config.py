@@ -8,6 +8,7 @@ import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 from .errors import InputError, UnavailableError
 from .units import parse_duration, parse_megabytes
@@ -50,10 +51,15 @@ class Config:
 
     def map_location(self, location: str) -> str:
         """A path or URL of another site, as it is here. The longest prefix that matches whole names wins."""
+        is_url = "://" in location
         for prefix in sorted(self.locations, key=len, reverse=True):
-            stem = prefix.removesuffix("/")
-            if location == stem or location.startswith(stem + "/"):
-                return self.locations[prefix].removesuffix("/") + location[len(stem) :] or "/"
+            stem, local = prefix.removesuffix("/"), self.locations[prefix].removesuffix("/")
+            # A query, such as OSDF's ?recursive, means nothing to a local file.
+            name = location.partition("?")[0] if is_url and not local.startswith("http") else location
+            if prefix.startswith("/") and name.startswith("file:///"):
+                name = unquote(name.removeprefix("file://"), errors="surrogateescape")
+            if name == stem or name.startswith(stem + "/"):
+                return local + name[len(stem) :] or "/"
         return location
 
 

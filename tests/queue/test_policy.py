@@ -136,6 +136,8 @@ def test_durations(yard, command, code):
     "policy",
     [
         "request_memory = 40\nretry_request_memory = 60, 200",
+        "request_memory = 40 + 160 * (NumHoldsByReason.JobOutOfResources ?: 0)\nperiodic_release = true",
+        "+MemoryUsage = 40 / 3\nrequest_memory = MemoryUsage * 3\nperiodic_release = true",
         "request_memory = 40\nretry_request_memory_increase = RequestMemory * 3\n"
         "retry_request_memory_max = 1GB",
         "request_memory = ifThenElse(MemoryUsage =?= undefined, 40, 3 * MemoryUsage)\n"
@@ -311,3 +313,15 @@ def test_more_sandboxes_than_the_limit_on_open_files(yard):
         f"shell = ulimit -n >> {yard.work}/limits; exec sleep 600\nshould_transfer_files = YES\nqueue 40"
     )
     until(lambda: lines_of(yard.work / "limits") == ["32"] * 40)
+
+
+def test_policy_sees_the_cpu_time_of_a_running_job(yard):
+    yard.submit(
+        "shell = while :; do :; done\nperiodic_remove = RemoteUserCpu > 0.5 && ServerTime > QDate\nqueue"
+    )
+    assert yard.reaches(1, REMOVED)["RemoteUserCpu"] > 0.5
+
+
+def test_refusal_comes_with_the_files_warnings(yard):
+    (yard.work / "job.sub").write_text("shell = true\narguements = x\nrequest_cpus = 64\nqueue")
+    assert "did you mean arguments" in yard("submit", "job.sub", code=2).stderr

@@ -2,6 +2,7 @@
 
 import json
 import stat
+import sys
 
 import htcondor2
 import pytest
@@ -72,3 +73,10 @@ def test_write_cut_off_by_a_crash_is_finished_exactly(yard, written):
     yard("q")
     until(lambda: not yard.query("SELECT * FROM log_backlog"))
     assert log.read_bytes() == whole
+
+
+def test_terminate_event_sets_usage_against_request(yard):
+    yard("run", "--wait", "--log", "log", "--memory", 200, "--", sys.executable, "-c", "b'x' * (50 << 20)")
+    event = read_log(yard.work / "log")[-1]
+    assert (event["RequestCpus"], event["RequestMemory"], event["Memory"]) == (1, 200, 200)
+    assert event["MemoryUsage"] == yard.ad(1)["MemoryUsage"] >= 50

@@ -79,4 +79,13 @@ def test_longest_whole_prefix_maps_a_location(tmp_path):
     mapped = [
         config.map_location(text) for text in ("osdf:///a/x", "osdf:///a/b/x/", "osdf:///ab", "osdf:///a")
     ]
+    assert config.map_location("osdf:///a/d?recursive") == "/one/d"
     assert mapped == ["/one/x", "/two/x/", "osdf:///ab", "/one"]
+
+
+def test_file_urls_are_mapped_as_their_paths_are(tmp_path):
+    config = config_from(tmp_path, '[locations]\n"/staging" = "/here"')
+    mapped = [
+        config.map_location(text) for text in ("file:///staging/a%20b", "/staging/a?b", "file:///other")
+    ]
+    assert mapped == ["/here/a b", "/here/a?b", "file:///other"]

@@ -56,7 +56,7 @@ def job_table(ads: list[Ad], finished: bool) -> list[str]:
             ad["EnteredCurrentStatus" if finished else "QDate"]
         ),
         "RUN TIME": _run_time,
-        "MEMORY": lambda ad: f"{ad['MemoryUsage']} MB" if "MemoryUsage" in ad else "-",
+        "MEMORY": lambda ad: f"{ad['MemoryUsage']} MB" if isinstance(ad.get("MemoryUsage"), int) else "-",
         "GPUS": lambda ad: ad.get("AssignedGPUs", "-") if finished or ad["JobStatus"] in (2, 7) else "-",
         "NAME": lambda ad: shortened(ad.get("JobBatchName", "-"), 20),
         "COMMAND": lambda ad: shortened(

@@ -100,7 +100,7 @@ class _Request:
         for job_id in ids:
             status = statuses.get(str(job_id))
             if job_id.proc is None:
-                self._report(f" in cluster {job_id}", job_id in ready)
+                self._report(f" in cluster {job_id}{self._matching()}", job_id in ready)
             elif job_id in ready:
                 print(f"Job {job_id} {self._verb.done}")
             else:
@@ -123,12 +123,15 @@ class _Request:
     def act_on_all(self, owners: Sequence[str] = ()) -> None:
         selection = Selection((), owners, self._constraints, self._statuses)
         which = "".join(f' of user "{owner}"' for owner in owners)
-        if self._constraints:
-            which += " matching constraint " + " && ".join(f"({term.text})" for term in self._constraints)
+        which += self._matching()
         is_forced = self._verb is _FORCE
         self._report(
             which, self._any(selection, "queue") if is_forced else self._act(selection)["changed"] > 0
         )
+
+    def _matching(self) -> str:
+        terms = " && ".join(f"({term.text})" for term in self._constraints)
+        return terms and f" matching constraint {terms}"
 
     def _act(self, selection: Selection) -> ActionResult:
         ids, where = selection.ids, selection.where

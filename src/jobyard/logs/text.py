@@ -50,7 +50,16 @@ def _terminate(attrs: Attrs) -> list[str]:
     usage = (
         _cpu_times(attrs, "Run") + _cpu_times(attrs, "Total") + _bytes_moved("Run") + _bytes_moved("Total")
     )
-    return ["Job terminated.", *_outcome(attrs), *usage]
+    return ["Job terminated.", *_outcome(attrs), *usage, *_resources(attrs)]
+
+
+def _resources(attrs: Attrs) -> list[str]:
+    lines = ["\tPartitionable Resources :    Usage  Request Allocated "]
+    for label, name in (("Cpus", "Cpus"), ("Memory (MB)", "Memory")):
+        used, asked, given = (attrs.get(key, "") for key in (f"{name}Usage", f"Request{name}", name))
+        if used or asked:
+            lines.append(f"\t   {label:<21}: {used:>8} {asked:>8} {given:>9} ")
+    return lines if len(lines) > 1 else []
 
 
 def _evict(attrs: Attrs) -> list[str]:

@@ -26,7 +26,7 @@ from .gates import update_gate
 from .selection import known_ids
 
 _HELD = 5
-_SET_AT_SUBMIT = frozenset({"JobStatus", "HoldReason", "HoldReasonCode", "HoldReasonSubCode"})
+_SET_AT_SUBMIT = frozenset({"JobStatus", "HoldReason", "HoldReasonCode", "HoldReasonSubCode", "MemoryUsage"})
 _DERIVED = frozenset({"ClusterId", "ProcId", "MyType"})
 _MOST_WARNINGS = 10
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from jobyard.engines.local.engine import Occupancy
+from jobyard.engines.local.sandbox import scratch_note
 from jobyard.model import policy
 from jobyard.model.ids import format_key, parse_id
 from jobyard.model.job import HoldCode, Job, State
@@ -61,7 +62,7 @@ def explain(store: Reader, text: str, situation: Situation) -> list[dict[str, An
                 "state": state.name.lower(),
                 "count": counts[state],
                 "reason": answer.reason,
-                "note": job.get("TransferNote"),
+                "note": job.get("TransferNote") or (scratch_note(job) if state is State.FAILED else None),
                 "next_steps": list(answer.next_steps),
             }
         )

@@ -29,13 +29,13 @@ INITIAL: dict[str, Any] = {
 # What the yard records about a job. Users cannot set these.
 RECORDED = frozenset(
     """
-    AfterJobs AssignedGPUs ClusterId CompletionDate CumulativeSuspensionTime EnteredCurrentStatus
-    ExitBySignal ExitCode ExitSignal GlobalJobId HoldReason HoldReasonCode HoldReasonSubCode IgnoreAfterJobs
-    JobCurrentStartDate JobPid JobStartDate JobStatus LastHoldReason LastHoldReasonCode
-    LastHoldReasonSubCode LastRemoteWallClockTime LastSuspensionTime MemoryProvisioned MemoryUsage MyType
-    NextStartDate NumHolds NumJobCompletions NumJobStarts NumQuickLosses Owner ProcId QDate ReleaseReason
-    RemoteHost RemoteSysCpu RemoteUserCpu RemoteWallClockTime RemoveReason ResidentSetSize SpoolIsKept
-    SubmitHost TotalSuspensions TransferNote VacateReason
+    AfterJobs AssignedGPUs AttemptSysCpu AttemptUserCpu ClusterId CompletionDate CumulativeSuspensionTime
+    EnteredCurrentStatus ExitBySignal ExitCode ExitSignal GlobalJobId HoldReason HoldReasonCode
+    HoldReasonSubCode IgnoreAfterJobs JobCurrentStartDate JobPid JobStartDate JobStatus LastHoldReason
+    LastHoldReasonCode LastHoldReasonSubCode LastRemoteWallClockTime LastSuspensionTime MemoryProvisioned
+    MemoryUsage MyType NextStartDate NumHolds NumHoldsByReason NumJobCompletions NumJobStarts NumQuickLosses
+    Owner ProcId QDate ReleaseReason RemoteHost RemoteSysCpu RemoteUserCpu RemoteWallClockTime RemoveReason
+    ResidentSetSize SpoolIsKept SubmitHost TotalSuspensions TransferNote VacateReason
     """.split()  # noqa: SIM905
 )
 

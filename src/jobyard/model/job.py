@@ -39,6 +39,8 @@ ASSUMED_BY_POLICY: dict[str, Any] = {
     "DiskUsage": 1,
     "ImageSize": {"expr": "ResidentSetSize ?: 1"},
     "ExitStatus": 0,
+    "ServerTime": {"expr": "time()"},
+    "NumHoldsByReason": {},
     "NumRestarts": 0,
     "NumSystemHolds": {"expr": "NumHolds"},
     "NumShadowStarts": {"expr": "NumJobStarts"},
@@ -68,6 +70,27 @@ class HoldCode(enum.IntEnum):
     EXECUTE_DURATION = 47
     NO_RERUN = 4000
     PREREQUISITE_FAILED = 4001
+
+
+# The names under which NumHoldsByReason counts them.
+HOLD_NAMES = {
+    HoldCode.USER_REQUEST: "UserRequest",
+    HoldCode.JOB_POLICY: "JobPolicy",
+    HoldCode.CANNOT_START: "FailedToCreateProcess",
+    HoldCode.CANNOT_OPEN_OUTPUT: "UnableToOpenOutput",
+    HoldCode.CANNOT_OPEN_INPUT: "UnableToOpenInput",
+    HoldCode.TRANSFER_OUTPUT: "TransferOutputError",
+    HoldCode.TRANSFER_INPUT: "TransferInputError",
+    HoldCode.BAD_DIRECTORY: "IwdError",
+    HoldCode.SUBMITTED_ON_HOLD: "SubmittedOnHold",
+    HoldCode.CANNOT_WRITE_LOG: "UnableToInitUserLog",
+    HoldCode.OUT_OF_MEMORY: "JobOutOfResources",
+    HoldCode.CONTAINER: "SingularityTestFailed",
+    HoldCode.JOB_DURATION: "JobDurationExceeded",
+    HoldCode.EXECUTE_DURATION: "JobExecuteExceeded",
+    HoldCode.NO_RERUN: "OutcomeUnknown",
+    HoldCode.PREREQUISITE_FAILED: "PrerequisiteFailed",
+}
 
 
 class Gate(enum.IntEnum):

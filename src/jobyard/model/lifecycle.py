@@ -6,6 +6,7 @@ docs/architecture.md has the table of states that these follow.
 from __future__ import annotations
 
 import enum
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from jobyard.units import format_duration, format_megabytes
 
 from . import policy
 from .events import Event, usage_text
-from .job import ACTIVE, UNFINISHED, HoldCode, Job, State
+from .job import ACTIVE, HOLD_NAMES, UNFINISHED, HoldCode, Job, State
 from .machine import Machine
 
 _OUTCOME = ("ExitCode", "ExitSignal", "CompletionDate", "TransferNote")
@@ -75,6 +76,8 @@ def hold(job: Job, why: policy.Hold, now: float) -> list[Event]:
     _enter(job, State.HELD, now)
     job.attrs.update(zip(_HOLD, (why.reason, int(why.code), why.subcode), strict=True))
     job.add("NumHolds", 1)
+    by_reason, name = job.get("NumHoldsByReason", {}), HOLD_NAMES[why.code]
+    job.attrs["NumHoldsByReason"] = {**by_reason, name: by_reason.get(name, 0) + 1}
     return [*events, _held(job, now)]
 
 
@@ -164,7 +167,8 @@ def started(job: Job, now: float, host: str, pid: int | None, gpus: list[str]) -
     if "ExitBySignal" in attrs:
         job.drop(*_OUTCOME, "ExitBySignal", "NextStartDate")
     if "MemoryUsage" in attrs:
-        job.drop("MemoryUsage", "ResidentSetSize")
+        del attrs["MemoryUsage"]  # a starting value from the submit file shows again
+        job.drop("ResidentSetSize")
     job.add("NumJobStarts", 1)
     attrs["JobCurrentStartDate"] = int(now)
     attrs.setdefault("JobStartDate", int(now))
@@ -181,7 +185,12 @@ def started(job: Job, now: float, host: str, pid: int | None, gpus: list[str]) -
     return events
 
 
-def note_memory(job: Job, peak_kb: int) -> None:
+def note_usage(job: Job, peak_kb: int, user_cpu: float, system_cpu: float) -> None:
+    job.attrs.update(AttemptUserCpu=round(user_cpu, 2), AttemptSysCpu=round(system_cpu, 2))
+    _note_memory(job, peak_kb)
+
+
+def _note_memory(job: Job, peak_kb: int) -> None:
     job.attrs["ResidentSetSize"] = peak_kb
     job.attrs["MemoryUsage"] = -(-peak_kb // 1024)
 
@@ -240,11 +249,12 @@ def _account(job: Job, ending: Ending) -> None:
     seconds = float(max(0, int(ending.time) - attrs["JobCurrentStartDate"]))
     attrs["LastRemoteWallClockTime"] = seconds
     job.add("RemoteWallClockTime", seconds)
-    job.add("RemoteUserCpu", round(ending.user_cpu, 2))
-    job.add("RemoteSysCpu", round(ending.system_cpu, 2))
+    # The kernel's figure leaves out processes that nobody waited for.
+    job.add("RemoteUserCpu", max(round(ending.user_cpu, 2), attrs.pop("AttemptUserCpu", 0)))
+    job.add("RemoteSysCpu", max(round(ending.system_cpu, 2), attrs.pop("AttemptSysCpu", 0)))
     attrs.pop("JobPid", None)
     if ending.peak_kb:
-        note_memory(job, ending.peak_kb)
+        _note_memory(job, ending.peak_kb)
 
 
 def _record_exit(job: Job, ending: Ending) -> None:
@@ -257,6 +267,19 @@ def _record_exit(job: Job, ending: Ending) -> None:
 
 def _run_usage(ending: Ending) -> dict[str, Any]:
     return {"RunRemoteUsage": usage_text(ending.user_cpu, ending.system_cpu)}
+
+
+def _resources(job: Job, now: float) -> dict[str, int]:
+    cpus, booked = math.ceil(policy.number_of(job, "RequestCpus", now) or 1), job.get("MemoryProvisioned")
+    used = job.attrs.get("MemoryUsage")
+    amounts = {
+        "RequestCpus": cpus,
+        "Cpus": cpus,
+        "MemoryUsage": used,
+        "RequestMemory": booked,
+        "Memory": booked,
+    }
+    return {name: amount for name, amount in amounts.items() if amount is not None}
 
 
 def _exited(job: Job, ending: Ending) -> list[Event]:
@@ -275,6 +298,8 @@ def _exited(job: Job, ending: Ending) -> list[Event]:
         job.attrs["CompletionDate"] = int(now)
         job.finished = None if policy.stays_in_queue(job, now) else now
         outcome["TotalRemoteUsage"] = usage_text(job.get("RemoteUserCpu"), job.get("RemoteSysCpu"))
+        if job.get("UserLog"):
+            outcome.update(_resources(job, now))
         return [Event("terminate", now, outcome)]
     events = [_evicted(job, verdict.reason, now, {**outcome, "TerminatedAndRequeued": True})]
     if job.state is State.HELD:
@@ -289,7 +314,7 @@ def _exited(job: Job, ending: Ending) -> list[Event]:
 
 def _reason_to_hold(job: Job, ending: Ending) -> policy.Hold | None:
     if ending.cause is Cause.OVER_MEMORY:
-        peak = f"{job.get('MemoryUsage', 0)} MB"
+        peak = f"{job.attrs.get('MemoryUsage', 0)} MB"
         limit = format_megabytes(job.get("MemoryProvisioned", 0))
         return policy.Hold(
             f"it used more memory than the {limit} requested: peak {peak}", HoldCode.OUT_OF_MEMORY, 102

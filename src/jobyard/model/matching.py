@@ -48,12 +48,12 @@ def match(job: Job, machine: Machine, now: float) -> Shape | Mismatch:
         cpus = max(1, math.ceil(_amount(job, "RequestCpus", now, target)))
         if cpus > machine.cpus:
             reason = f"it asks for {plural(cpus, 'CPU')}, and this machine has {machine.cpus}"
-            raise _NoMatchError(reason, _remedy("RequestCpus (--cpus)"))
+            raise _NoMatchError(reason, _remedy("RequestCpus"))
         megabytes = math.ceil(_amount(job, "RequestMemory", now, target))
         if megabytes > machine.megabytes:
             has = format_megabytes(machine.megabytes)
             reason = f"it asks for {format_megabytes(megabytes)} of memory, and this machine has {has}"
-            raise _NoMatchError(reason, _remedy("RequestMemory (--memory)"))
+            raise _NoMatchError(reason, _remedy("RequestMemory"))
         _check_disk(job, machine, now, target)
         share, cards = _gpus(job, machine, now, target)
         claims = (*_limit_claims(job, machine, now), *_resource_claims(job, now, target))
@@ -95,7 +95,7 @@ def _gpus(job: Job, machine: Machine, now: float, target: ClassAd) -> tuple[int,
         raise _NoMatchError(f"it asks for {amount:g} GPUs", "ask for a whole number, or a share of one card")
     if math.ceil(amount) > len(machine.gpus):
         reason = f"it asks for {plural(amount, 'GPU')}, and this machine has {len(machine.gpus) or 'none'}"
-        raise _NoMatchError(reason, _remedy("RequestGPUs (--gpus)"))
+        raise _NoMatchError(reason, _remedy("RequestGPUs"))
     cards = tuple(machine.gpus)
     if (wanted := job.policy_ad().lookup("RequireGPUs")) and job.get("RequireGPUs") is not None:
         ad = job.ad()
@@ -170,7 +170,9 @@ def _check_requirements(job: Job, now: float, target: ClassAd) -> None:
         )
         failures.append(f"{text} is {format_value(result)}" + (f" ({shown})" if shown else ""))
         if any(value is UNDEFINED for value in values.values()):
-            remedy = "change them, or set the attribute under [engines.local.attributes] in config.toml"
+            remedy = (
+                "quote it if it is text, or set the attribute under [engines.local.attributes] in config.toml"
+            )
     raise _NoMatchError(
         "this machine fails its requirements: " + "; ".join(failures), remedy, is_request=False
     )

@@ -128,9 +128,13 @@ def _periodic_names(job: Job) -> list[str]:
 def _live_ad(job: Job) -> ClassAd:
     if job.state not in ACTIVE:
         return job.policy_ad()
-    # Stored, the wall-clock time grows only when an attempt ends; policy sees the present one too.
+    # Stored, these times grow only when an attempt ends; policy sees the present one too.
     offset = job.get("RemoteWallClockTime") - job.get("JobCurrentStartDate")
-    return job.policy_ad(RemoteWallClockTime={"expr": f"time() + ({offset})"})
+    return job.policy_ad(
+        RemoteWallClockTime={"expr": f"time() + ({offset})"},
+        RemoteUserCpu=job.get("RemoteUserCpu") + job.get("AttemptUserCpu", 0),
+        RemoteSysCpu=job.get("RemoteSysCpu") + job.get("AttemptSysCpu", 0),
+    )
 
 
 def periodic_verdict(job: Job, now: float) -> Hold | Verdict | None:

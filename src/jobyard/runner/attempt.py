@@ -19,6 +19,9 @@ NEVER = float("inf")
 # Lets a helper such as `tee` finish writing after the program has exited.
 _LEFTOVER_SECONDS = 0.2
 _RECHECK_SECONDS = 0.05
+_USAGE_STEP = 0.1
+_CPU_STEP_SECONDS = 0.5
+_REPORT_SECONDS = 60.0
 # At shutdown the system signals every process. If the keeper's own signal follows this soon, the job's death
 # was no outcome of its own.
 _SHUTDOWN_SECONDS = 0.3
@@ -39,13 +42,14 @@ class Attempt:
         self.megabytes: int | None = launch["megabytes"]
         self.seconds: float | None = launch["seconds"]
         self.peak_kb = 0
-        self.reported_kb = 0
         self.is_over_memory = False
         self.started = time.monotonic()
         self.cause: str | None = None
         self.exit: Report | None = None
         """Set once the first process has been reaped."""
         self.is_empty = False
+        self._cpu = (0.0, 0.0)
+        self._reported_kb, self._reported_cpu, self._reported_at = 0, 0.0, self.started
         self._stop_signal: int = launch["stop_signal"]
         self._grace: float = launch["grace"]
         self._suspended_at: float | None = None
@@ -55,7 +59,23 @@ class Attempt:
         self._recheck_at = NEVER
         self._undecided_until = 0.0
 
-    def sampled(self, used_kb: int) -> None:
+    def has_news(self) -> bool:
+        """Each report costs a commit, so a steady job makes one a minute at most."""
+        more_cpu = sum(self._cpu) - self._reported_cpu
+        is_overdue = more_cpu >= _CPU_STEP_SECONDS and time.monotonic() - self._reported_at > _REPORT_SECONDS
+        grew = self.peak_kb > self._reported_kb * (1 + _USAGE_STEP)
+        return grew or is_overdue or more_cpu > max(_CPU_STEP_SECONDS, self._reported_cpu * _USAGE_STEP)
+
+    def usage_report(self) -> Report:
+        self._reported_kb, self._reported_cpu, self._reported_at = (
+            self.peak_kb,
+            sum(self._cpu),
+            time.monotonic(),
+        )
+        return {"is": "usage", "attempt": self.id, "peak_kb": self.peak_kb, "cpu": self._cpu}
+
+    def sampled(self, used_kb: int, user_cpu: float, system_cpu: float) -> None:
+        self._cpu = max(self._cpu[0], user_cpu), max(self._cpu[1], system_cpu)
         self.peak_kb = max(self.peak_kb, used_kb)
         self.is_over_memory = self.megabytes is not None and used_kb > self.megabytes * 1024
 

@@ -23,7 +23,7 @@ Reports, from the keeper, are objects that say what they are under "is":
     hello      version, epoch, pid, lanes; its line goes on with `started` and `ended` of all unforgotten
                attempts, and then any newer reports
     started    attempt, lane, gpus, time, pid
-    usage      attempt, peak_kb
+    usage      attempt, peak_kb, cpu (user and system seconds)
     ended      attempt, time, cause, and what is known of code, signal, peak_kb, user_cpu, system_cpu and
                problem; from a runner also note, kept (files for the next attempt) and left (files to sweep)
     withdrawn  attempt

@@ -14,14 +14,13 @@ from . import protocol, system
 from .attempt import NEVER, Attempt, signal_all
 from .handoff import start_runner
 from .journal import Journal
-from .memory import MemoryWatch
 from .protocol import Report, Tags
 from .spawn import CannotStartError, Launch, spawn
 from .system import Process
+from .usage import UsageWatch
 
 # Offers that wait this long are given back: behind a long job, the manager should choose afresh.
 _OFFER_SECONDS = 2.0
-_USAGE_STEP = 1.1
 
 
 class _Offer(NamedTuple):
@@ -49,10 +48,10 @@ class Supervisor:
         self._timed: set[Attempt] = set()
         self._signals_owed: dict[Attempt, int] = {}
         self._unforgotten: dict[int, list[Report]] = {}
-        self._memory_grew = False
+        self._usage_grew = False
         self._wake = wake
-        self._memory = MemoryWatch(tags, self._leaders, self._on_memory_growth)
-        self._memory.start()
+        self._usage = UsageWatch(tags, self._leaders, self._on_usage_growth)
+        self._usage.start()
 
     @property
     def is_running_jobs(self) -> bool:
@@ -179,9 +178,9 @@ class Supervisor:
         """Does what is due, and returns when it next has something to do."""
         if self._signals_owed:
             self._suspend_and_continue()
-        if self._memory_grew:
-            self._memory_grew = False
-            self._judge_memory(now)
+        if self._usage_grew:
+            self._usage_grew = False
+            self._judge_usage(now)
         for group in [group for group, at in self._offers_expire_at.items() if at <= now]:
             self.revoke([offer.attempt for offer in self._offers[group]])
             del self._offers[group], self._offers_expire_at[group]
@@ -207,18 +206,17 @@ class Supervisor:
                 if not untold or number == signal.SIGCONT:
                     del owed[attempt]
 
-    def _on_memory_growth(self) -> None:
-        self._memory_grew = True
+    def _on_usage_growth(self) -> None:
+        self._usage_grew = True
         self._wake()
 
-    def _judge_memory(self, now: float) -> None:
+    def _judge_usage(self, now: float) -> None:
         for attempt in self._leaders.values():
             if attempt.is_over_memory:
                 attempt.stop(protocol.OVER_MEMORY, now)
                 self._timed.add(attempt)
-            elif attempt.peak_kb > attempt.reported_kb * _USAGE_STEP:
-                attempt.reported_kb = attempt.peak_kb
-                self.outbox.append({"is": "usage", "attempt": attempt.id, "peak_kb": attempt.peak_kb})
+            elif attempt.has_news():
+                self.outbox.append(attempt.usage_report())
 
     def _trees(self) -> dict[int, list[Process]]:
         return system.find_tagged(self._tags.is_ours, {pid: a.tag for pid, a in self._leaders.items()})
@@ -273,5 +271,5 @@ class Supervisor:
         started["pid"] = pid
         self._unforgotten[offer.attempt] = [started]
         self.outbox.append(started)
-        self._memory.notice()
+        self._usage.notice()
         return True

@@ -177,6 +177,15 @@ def may_have_orphans(known_children: Collection[int]) -> bool:
     return children > len(known_children)
 
 
+def cpu_seconds(pid: int) -> tuple[float, float]:
+    """In user and in system mode, with the children that it has waited for."""
+    ticks = [int(field) for field in _read(f"/proc/{pid}/stat").rpartition(b") ")[2].split()[11:15]] or [
+        0
+    ] * 4
+    rate = os.sysconf("SC_CLK_TCK")
+    return (ticks[0] + ticks[2]) / rate, (ticks[1] + ticks[3]) / rate
+
+
 def _kilobytes(table: bytes, names: tuple[bytes, ...]) -> int:
     return sum(int(line.split()[1]) for line in table.splitlines() if line.startswith(names))
 

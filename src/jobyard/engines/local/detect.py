@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import platform
 import shutil
@@ -21,6 +22,11 @@ from .gpus import choose_cards
 from .sandbox import runtime_attributes
 
 _SYSTEM_NAMES = {"rhel": "RedHat", "almalinux": "AlmaLinux", "centos": "CentOS", "opensuse-leap": "openSUSE"}
+_X86_LEVELS = (
+    ("cx16", "lahf_lm", "popcnt", "sse4_1", "sse4_2", "ssse3"),
+    ("abm", "avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "movbe", "xsave"),
+    ("avx512bw", "avx512cd", "avx512dq", "avx512f", "avx512vl"),
+)
 
 
 def detect_machine(config: Config, directory: str) -> Machine:
@@ -83,6 +89,7 @@ def _machine_ad(cpus: int, megabytes: int, gpus: dict[str, dict[str, Any]], dire
         "Arch": {"x86_64": "X86_64", "arm64": "aarch64"}.get(platform.machine(), platform.machine()),
         "OpSys": platform.system().upper(),
         **_distribution(),
+        **_processor(),
         **runtime_attributes(),
         "AvailableGPUs": list(gpus.values()),
         "Disk": disk.free // 1024,
@@ -94,6 +101,15 @@ def _machine_ad(cpus: int, megabytes: int, gpus: dict[str, dict[str, Any]], dire
         if name != "Id" and all(card.get(name) == value for card in gpus.values()):
             ad["GPUs_" + name] = ad["CUDA" + name] = value
     return ad
+
+
+def _processor() -> dict[str, Any]:
+    flags = set(_words(Path("/proc/cpuinfo")))
+    if platform.machine() != "x86_64" or not flags:
+        return {}
+    level = 1 + len(list(itertools.takewhile(flags.issuperset, _X86_LEVELS)))
+    features = ("ssse3", "sse4_1", "sse4_2", "avx", "avx2", "avx512f", "avx512dq", "avx512_vnni")
+    return {"Microarch": f"x86_64-v{level}", **{f"has_{name}": True for name in features if name in flags}}
 
 
 def _distribution() -> dict[str, Any]:

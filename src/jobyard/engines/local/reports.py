@@ -106,7 +106,7 @@ def _apply_to_attempt(view: KeeperView, turn: Turn, attempt: Attempt, report: Re
             host, pid = turn.machine.host, report.get("pid")
             turn.record(job, lifecycle.started(job, report["time"], host, pid, report["gpus"]))
     elif kind == "usage":
-        lifecycle.note_memory(job, report["peak_kb"])
+        lifecycle.note_usage(job, report["peak_kb"], *report["cpu"])
         turn.record(job, [])
     elif kind == "withdrawn":
         del view.attempts[report["attempt"]]

@@ -49,6 +49,20 @@ def inputs_in_place(job: Job) -> list[str]:
     )
 
 
+def scratch_note(job: Job) -> str | None:
+    """For a job that failed, since a file that it did not declare is the commonest cause."""
+    try:
+        plan = sandbox_of(job, "")
+    except ValueError:
+        return None
+    if not (plan and plan["transfer"]):
+        return None
+    note = "it ran in a scratch directory that had only its transfer_input_files"
+    if plan["transfer"]["also_by_path"]:
+        return f"{note}; `should_transfer_files = NO` runs it in {job.get('Iwd')}"
+    return note if plan["transfer"]["keeps_paths"] else f"{note}, by their base names"
+
+
 def runtime_attributes() -> dict[str, Any]:
     """What the machine ad says of transfers and containers."""
     has_apptainer = find_runtime(APPTAINERS, _search_path()) is not None
@@ -58,7 +72,7 @@ def runtime_attributes() -> dict[str, Any]:
         "HasFileTransferPluginMethods": ",".join(names.FETCHED_SCHEMES),
         # Any of the runtimes runs a Docker image, which is what jobs that ask for HasDocker want to know.
         **dict.fromkeys(("HasContainer", "HasDocker", "HasDockerURL"), has_any),
-        **dict.fromkeys(("HasSingularity", "HasSIF", "HasSandboxImage"), has_apptainer),
+        **dict.fromkeys(("HasSingularity", "HAS_SINGULARITY", "HasSIF", "HasSandboxImage"), has_apptainer),
     }
 
 
@@ -103,7 +117,9 @@ def _needs_transfer(job: Job) -> bool:
             return True
         iwd, arrival = job.get("Iwd"), names.arrival_name(location, keeps_paths)
         is_in_place = os.path.normpath(os.path.join(iwd, location)) == os.path.normpath(f"{iwd}/{arrival}")
-        if not is_in_place and not _is_named_by_path(job, location):
+        # A container sees nothing outside the job's directory.
+        is_hidden = _image_of(job) and os.path.relpath(os.path.join(iwd, location), iwd).split("/")[0] == ".."
+        if is_hidden or not (is_in_place or _is_named_by_path(job, location)):
             return True
     return False
 
@@ -129,6 +145,7 @@ def _transfer(job: Job, images: list[str]) -> Transfer:
         outputs=None if job.get("TransferOutput") is None else _names(job, "TransferOutput"),
         remaps=_remaps(_text(job, "TransferOutputRemaps")),
         keeps_paths=job.get("PreserveRelativePaths") is True,
+        also_by_path=_text(job, "ShouldTransferFiles").upper() == "IF_NEEDED",
         success_code=policy.number_of(job, "JobSuccessExitCode", now) or 0,
         only_on_success=when == "ON_SUCCESS",
         keeps_on_eviction=when == "ON_EXIT_OR_EVICT",

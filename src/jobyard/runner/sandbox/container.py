@@ -71,6 +71,11 @@ def run_contained(
     pattern = failures.get(outcome.get("code", 0))
     if pattern and stop.since is None and (complaints := re.findall(pattern, _tail(stderr), re.MULTILINE)):
         message = f"{os.path.basename(runtime)} cannot run the job in {contents.image}: {complaints[-1]}"
+        if "shared library" in message:  # said too of a script whose interpreter is missing
+            message += (
+                "; the executable is this machine's, and needs its libraries or its #! program in the image;"
+                " for the image's own, set transfer_executable = false"
+            )
         raise ProblemError(CONTAINER, 0, message.strip())
     return outcome
 

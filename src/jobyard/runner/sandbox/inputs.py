@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
+import filecmp
 import os
 import stat
 import time
@@ -37,6 +39,8 @@ def bring_in(transfer: Transfer, launch: Launch, scratch: str) -> Launch:
     inside = {**launch, "directory": scratch, "stdin": os.path.join(launch["directory"], launch["stdin"])}
     for location in transfer["inputs"]:
         bring(location, "input", transfer["keeps_paths"])
+    for location in transfer["inputs"] if transfer["also_by_path"] else ():
+        _place_by_path(location, launch["directory"], scratch)
     if transfer["stdin"]:
         inside["stdin"] = bring(transfer["stdin"], "standard input")
     if transfer["copies_program"]:
@@ -44,6 +48,25 @@ def bring_in(transfer: Transfer, launch: Launch, scratch: str) -> Launch:
         os.chmod(program, os.stat(program).st_mode | 0o555)
         inside.update(program=program, argv=[program, *launch["argv"][1:]])
     return inside
+
+
+def _place_by_path(location: str, directory: str, scratch: str) -> None:
+    name = os.path.normpath(location)
+    if (
+        names.scheme_of(location)
+        or name.split("/")[0] in ("", ".", "..")
+        or os.path.lexists(f"{scratch}/{name}")
+    ):
+        return
+    source = os.path.join(directory, name)
+    copy = os.path.join(scratch, os.path.basename(name))
+    with contextlib.suppress(OSError):
+        # A later input of the same base name may have taken the copy's place.
+        if os.path.isfile(source) and filecmp.cmp(source, copy):
+            trees.make_directories(os.path.dirname(f"{scratch}/{name}"))
+            os.link(copy, f"{scratch}/{name}")
+            return
+    copy_in(source, name, scratch, "input")
 
 
 def copy_in(source: str, name: str, scratch: str, noun: str) -> None:

@@ -31,6 +31,8 @@ class Transfer(TypedDict):
     """None for every new or changed file at the top of the scratch directory."""
     remaps: dict[str, str]
     keeps_paths: bool
+    also_by_path: bool
+    """Whether inputs are also put where a shared file system would have them."""
     success_code: float
     only_on_success: bool
     keeps_on_eviction: bool
