@@ -170,10 +170,14 @@ def test_tmpdir_is_the_scratch_directory_unless_sockets_would_not_fit(make_yard,
     assert tmpdir == ("/tmp" if depth else scratch)
 
 
-def test_if_needed_serves_a_job_that_expects_either_name(yard):
-    write(yard.work, {"one/a": "1", "two/a": "2", "dir/b": "3"})
-    commands = "transfer_input_files = one/a, two/a, dir/\noutput = out\nqueue"
-    yard.submit(f"shell = cat one/a two/a a dir/b b\n{commands}", "--wait")
-    assert (yard.work / "out").read_text() == "12233"
-    yard("wait", yard.submit(f"shell = cat job.sub\n{commands}"), code=1)
+@pytest.mark.parametrize(
+    ("listed", "read", "expected"),
+    [("one/a, dir", "one/a a dir/b", "113"), ("one/a, two/a, dir/", "one/a two/a a dir/b b", "12233")],
+)
+def test_if_needed_serves_a_job_that_expects_either_name(yard, listed, read, expected):
+    write(yard.work, {"one/a": "1", "two/a": "2", "dir/b": "3", "run.sh": f"#!/bin/sh\ncat {read} $1"})
+    commands = f"executable = run.sh\ntransfer_input_files = {listed}\noutput = out\nqueue"
+    yard.submit(commands, "--wait")
+    assert (yard.work / "out").read_text() == expected
+    yard("wait", yard.submit(commands, "arguments=job.sub"), code=1)
     assert "`should_transfer_files = NO` runs it in" in yard.why(2)

@@ -150,7 +150,12 @@ class Client:
     def _send(
         self, clusters: list[dict[str, Any]], after: list[str], engine: str | None, warnings: list[str]
     ) -> list[int]:
-        reply = self._transport.post("/submissions", {"clusters": clusters, "after": after, "engine": engine})
+        body = {"clusters": clusters, "after": after, "engine": engine}
+        try:
+            reply = self._transport.post("/submissions", body)
+        except InputError:
+            self._warn_of(warnings)  # one of them may be the cause
+            raise
         self._warn_of(warnings + reply["warnings"])
         return [cluster["id"] for cluster in reply["clusters"]]
 

@@ -1,4 +1,4 @@
-"""Samples the memory and CPU time of each attempt's whole process tree, in a thread, since that can be slow."""
+"""Samples the memory and CPU time of each attempt's processes, in a thread, since that can be slow."""
 
 from __future__ import annotations
 

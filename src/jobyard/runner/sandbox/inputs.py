@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import filecmp
 import os
 import stat
 import time
+from collections import Counter
 
 from ..spawn import Launch
 from . import names, trees
@@ -39,8 +39,8 @@ def bring_in(transfer: Transfer, launch: Launch, scratch: str) -> Launch:
     inside = {**launch, "directory": scratch, "stdin": os.path.join(launch["directory"], launch["stdin"])}
     for location in transfer["inputs"]:
         bring(location, "input", transfer["keeps_paths"])
-    for location in transfer["inputs"] if transfer["also_by_path"] else ():
-        _place_by_path(location, launch["directory"], scratch)
+    if transfer["also_by_path"]:
+        _place_by_path(transfer["inputs"], launch["directory"], scratch)
     if transfer["stdin"]:
         inside["stdin"] = bring(transfer["stdin"], "standard input")
     if transfer["copies_program"]:
@@ -50,23 +50,21 @@ def bring_in(transfer: Transfer, launch: Launch, scratch: str) -> Launch:
     return inside
 
 
-def _place_by_path(location: str, directory: str, scratch: str) -> None:
-    name = os.path.normpath(location)
-    if (
-        names.scheme_of(location)
-        or name.split("/")[0] in ("", ".", "..")
-        or os.path.lexists(f"{scratch}/{name}")
-    ):
-        return
-    source = os.path.join(directory, name)
-    copy = os.path.join(scratch, os.path.basename(name))
-    with contextlib.suppress(OSError):
-        # A later input of the same base name may have taken the copy's place.
-        if os.path.isfile(source) and filecmp.cmp(source, copy):
-            trees.make_directories(os.path.dirname(f"{scratch}/{name}"))
-            os.link(copy, f"{scratch}/{name}")
-            return
-    copy_in(source, name, scratch, "input")
+def _place_by_path(locations: list[str], directory: str, scratch: str) -> None:
+    arrivals = Counter(names.arrival_name(location, False) for location in locations)
+    spills_contents = any(location.endswith(("/", "/.")) for location in locations)
+    for location in locations:
+        name = os.path.normpath(location)
+        target, base_name = os.path.join(scratch, name), os.path.basename(name)
+        if names.scheme_of(location) or name.split("/")[0] in ("", ".", "..") or os.path.lexists(target):
+            continue
+        # A link costs nothing, but is right only if no other input can have taken that base name.
+        with contextlib.suppress(OSError):
+            if arrivals[base_name] == 1 and not spills_contents:
+                trees.make_directories(os.path.dirname(target))
+                os.link(os.path.join(scratch, base_name), target)
+                continue
+        copy_in(os.path.join(directory, name), name, scratch, "input")
 
 
 def copy_in(source: str, name: str, scratch: str, noun: str) -> None:
