@@ -44,6 +44,7 @@ WARNED_LINES = {
     "20-queue-matching": [3],
     "22-queue-matching-files": [3],
     "28-text-after-queue": [4],
+    "34-crlf": [4],
     "41-checkpoint": [2, 3],
     "47-typo-unused": [2, 3],
     "48-typo-request": [2, 3],

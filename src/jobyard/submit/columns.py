@@ -5,11 +5,13 @@ itself a list: a ClassAd list travels as an expression.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any, TypeAlias, TypeVar
 
 T = TypeVar("T")
 Column: TypeAlias = T | list[T]
+
+_SAMPLED_JOBS = 200
 
 
 def each(function: Callable[..., T], *columns: Any) -> Column[T]:
@@ -29,6 +31,13 @@ def each(function: Callable[..., T], *columns: Any) -> Column[T]:
 def rows(columns: Sequence[Any]) -> Iterable[tuple[Any, ...]]:
     """Each job's values. At least one column must be a list."""
     return zip(*(column if isinstance(column, list) else repeat(column) for column in columns), strict=False)
+
+
+def sample(*columns: Any) -> Iterable[tuple[Any, ...]]:
+    """The distinct values of the first jobs, which is enough to show a slip in the line that made them."""
+    if not any(isinstance(column, list) for column in columns):
+        return [columns]
+    return dict.fromkeys(islice(rows(columns), _SAMPLED_JOBS))
 
 
 def listed(column: Column[T]) -> list[T]:

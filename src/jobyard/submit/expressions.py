@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _PLAIN_STRING = re.compile(r'"[^"\\]*"')
 _BOOLEANS = {"true": True, "false": False}
+_OPERATORS = re.compile(r'["=<>&|?(){}\[\]]|[-+*]$')
 _SUM = re.compile(r"(0|[1-9][0-9]{0,8}) *([-+*]) *(0|[1-9][0-9]{0,8})")
 # In a submit file a backslash is itself, unless it comes before a quote that does not end the text.
 _LITERAL_BACKSLASH = re.compile(r'\\(?!"(?!\s*\Z))')
@@ -35,6 +36,16 @@ def to_value(text: str) -> Any:
     expr = _parse(text)
     value = to_json(expr)
     return value if isinstance(value, int | float | str) else {"expr": _spell(expr)}
+
+
+def custom_value(text: str) -> Any:
+    """`to_value` for a `+Name`, whose writer often means a string."""
+    try:
+        return to_value(text)
+    except MistakeError as mistake:
+        if not _OPERATORS.search(text) and any(map(str.isalpha, text)):
+            mistake.advice = "put a string in double quotes: " + shown(f'"{text}"')
+        raise
 
 
 def evaluate(text: str, **attributes: Any) -> int | float | str | None:
@@ -62,6 +73,35 @@ def references(text: str) -> frozenset[str]:
     from jobyard import classad
 
     return classad.references(_parse(text))
+
+
+def job_attributes(text: str) -> dict[str, bool]:
+    """The names sought in the job's ad, as written, each with whether the text allows for its absence."""
+    from jobyard.classad import AdExpr, Attribute, walk
+    from jobyard.classad.scopes import SCOPE_NAMES
+
+    nodes = list(walk(_parse(text)))
+    local = {name.lower() for node in nodes if isinstance(node, AdExpr) for name, _ in node.entries}
+    tested = {one.name.lower() for node in nodes for one in _tested(node) if isinstance(one, Attribute)}
+    return {
+        node.name: node.name.lower() in tested
+        for node in nodes
+        if isinstance(node, Attribute)
+        and (node.base is None or (isinstance(node.base, Attribute) and node.base.name.lower() == "my"))
+        and node.name.lower() not in local
+        and node.name.lower() not in SCOPE_NAMES
+    }
+
+
+def _tested(node: Expr) -> tuple[Expr, ...]:
+    """The operands that the node tests for being undefined."""
+    from jobyard.classad import UNDEFINED, Binary, Call, Fallback, Literal
+
+    if isinstance(node, Fallback):
+        return node.operands[:-1]
+    if isinstance(node, Call) and node.name.lower() == "isundefined":
+        return node.args
+    return node.children() if isinstance(node, Binary) and Literal(UNDEFINED) in node.children() else ()
 
 
 def operand(text: str, operator: str) -> str:

@@ -5,10 +5,11 @@ import re
 
 from jobyard.submit.definitions import Context
 from jobyard.submit.messages import MistakeError, Place, shown
+from jobyard.submit.shell_habits import shell_advice
 
 _UNIT_SEPARATOR = "\x1f"  # parts the fields of rows that programs write, so that fields can hold commas
 # A no-break space is what a spreadsheet or a web page leaves at the edge of a cell.
-_BLANKS = " \t\xa0"
+BLANKS = " \t\xa0"
 
 
 def split_words(lines: list[str]) -> list[str]:
@@ -17,7 +18,7 @@ def split_words(lines: list[str]) -> list[str]:
 
 def nonblank(lines: list[str]) -> list[str]:
     # A spreadsheet saves an empty row as nothing but its commas.
-    return [line.strip(_BLANKS) for line in lines if line.strip(_BLANKS + ",")]
+    return [line.strip(BLANKS) for line in lines if line.strip(BLANKS + ",")]
 
 
 def read_rows(source: str, place: Place, context: Context) -> list[str]:
@@ -28,7 +29,7 @@ def read_rows(source: str, place: Place, context: Context) -> list[str]:
     lines = site.read("/dev/stdin" if source == "-" else site.map_location(source))
     rows = nonblank(lines)
     if "\n#" in "\n" + "\n".join(rows):
-        number = next(number for number, line in enumerate(lines, 1) if line.lstrip(_BLANKS).startswith("#"))
+        number = next(number for number, line in enumerate(lines, 1) if line.lstrip(BLANKS).startswith("#"))
         context.warnings.add(
             place,
             f"line {number} of {source} starts with # and makes a job: an item file has no comments",
@@ -47,10 +48,10 @@ def split_rows(rows: list[str], names: list[str], place: Place, context: Context
     elif _UNIT_SEPARATOR in text:
         padding = [""] * len(names)
         table = ([*row.split(_UNIT_SEPARATOR), *padding][: len(names)] for row in rows)
-        columns = [[field.strip(_BLANKS) for field in column] for column in zip(*table, strict=True)]
+        columns = [[field.strip(BLANKS) for field in column] for column in zip(*table, strict=True)]
     else:
         # One pass over the whole text, which also fills in the fields that a short row lacks.
-        field = rf"([^,{_BLANKS}\n]*+)[{_BLANKS}]*+,?+[{_BLANKS}]*+"
+        field = rf"([^,{BLANKS}\n]*+)[{BLANKS}]*+,?+[{BLANKS}]*+"
         pieces = re.split("(?m)^" + field * (len(names) - 1) + "(.*)", text)
         columns = [pieces[index :: len(names) + 1] for index in range(1, len(names) + 1)]
     _warn_of_spreadsheet_forms(text, columns, names, place, context)
@@ -83,7 +84,12 @@ def _warn_of_spreadsheet_forms(
     ):
         cause = f"semicolons do not part the fields of a row such as {shown(first)}"
         context.warnings.add(place, cause, "part them with commas or blanks")
-    if '"' in text and any(field.startswith('"') for column in columns[:-1] for field in column):
+    if '"' in text:
+        warn_of_quotes(columns, place, context)
+
+
+def warn_of_quotes(columns: list[list[str]], place: Place, context: Context) -> None:
+    if any('\n"' in "\n" + "\n".join(column) for column in columns[:-1]):
         cause = "double quotes do not group the fields of a row, and stay in the values"
         context.warnings.add(place, cause, "remove them, and put the field that has blanks or commas last")
 
@@ -103,6 +109,7 @@ def match_files(patterns: list[str], kind: str, place: Place, context: Context) 
             names = [name for name in names if name.endswith("/") == (kind == "dir")]
         if not names:
             what = {"any": "nothing", "file": "no file", "dir": "no directory"}[kind]
-            context.warnings.add(place, f"{shown(pattern)} matches {what}", f"check it against {cwd}")
+            advice = shell_advice(pattern) or f"check it against {cwd}"
+            context.warnings.add(place, f"{shown(pattern)} matches {what}", advice)
         found.update(dict.fromkeys(sorted(names, key=os.fsencode)))
     return list(found)

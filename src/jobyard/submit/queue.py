@@ -9,9 +9,11 @@ from jobyard.submit.definitions import Context, Definition, key_of
 from jobyard.submit.limits import MAX_VARIABLES
 from jobyard.submit.lines import Lines
 from jobyard.submit.messages import MistakeError, Place, closest, shown
+from jobyard.submit.tables import take_table
 
 _KEYWORD = re.compile(r"(?<![^\s,])(in|from|matching)(?![^\s(\[])", re.IGNORECASE | re.ASCII)
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_.]*")
+_BARE_NAME = re.compile(rf"\$?\{{?({_VARIABLE.pattern})\}}?")
 _BOUND = r"\s*(-?[0-9]{1,18})?\s*+"
 _SLICE = re.compile(rf"\[{_BOUND}(?::{_BOUND})?(?::{_BOUND})?\](?![^\s(])\s*")
 _KIND = re.compile(r"(files?|dirs?|any)(?:\s+|(?=[(\[]))", re.IGNORECASE | re.ASCII)
@@ -70,7 +72,7 @@ def parse_queue(
     """`statement` is what follows the word `queue`, with its macros expanded."""
     keyword = _KEYWORD.search(statement)
     if not keyword:
-        return Queue(place, definitions, _count(statement), range(1), {})
+        return Queue(place, definitions, _count(statement, definitions), range(1), {})
     count, names = _split_head(statement[: keyword.start()])
     form, source = keyword[1].lower(), statement[keyword.end() :].strip()
     chosen, source = _take_slice(source)
@@ -79,12 +81,19 @@ def parse_queue(
         kind, source = qualifier[1].lower().removesuffix("s"), source[qualifier.end() :]
         if chosen == slice(None):
             chosen, source = _take_slice(source)
+    table, source = take_table(source) if form == "from" else (None, source)
+    if table and chosen == slice(None):
+        chosen, source = _take_slice(source)
 
     listed = _listed_lines(source, inline)
     if form == "from":
         found = items.nonblank(listed) if listed is not None else items.read_rows(source, place, context)
     else:
         found = items.split_words(listed if listed is not None else [source])
+    if table:
+        header, found = table.take_header(found)
+        names = _header_names(header, names, place, context) if header else names
+    names = names or ["Item"]
     if form == "matching":
         found = items.match_files(found, kind, place, context)
     elif not found:
@@ -94,10 +103,13 @@ def parse_queue(
     if found and not rows:
         cause = f"the slice chooses none of the {len(found):,} items, so nothing is queued"
         context.warnings.add(place, cause, "widen the slice; the first item is number 0")
-    repeats = _count(count)
+    repeats = _count(count, definitions)
     check_job_count(repeats * len(rows))
     context.budget.spend(len(rows) * len(names))
-    if form == "from":
+    if table:
+        columns = table.columns(found[chosen], len(names))
+        items.warn_of_quotes(columns, place, context)
+    elif form == "from":
         columns = items.split_rows(found[chosen], names, place, context)
     else:
         columns = [found[chosen], *([""] * len(rows) for _ in names[1:])]
@@ -112,7 +124,7 @@ def check_job_count(jobs: int) -> None:
         raise MistakeError(f"this makes {jobs:,} jobs, and the limit is {MAX_JOBS:,}", "submit them in parts")
 
 
-def _count(text: str) -> int:
+def _count(text: str, definitions: dict[str, Definition]) -> int:
     if not text:
         return 1
     try:
@@ -121,11 +133,19 @@ def _count(text: str) -> int:
         value = None
     if not isinstance(value, int | float) or not 0 <= value < 1e100:
         guesses = (closest(word, ("from", "matching")) for word in text.split()[:10])
-        guess = next(filter(None, guesses), None)
+        guess = next(filter(None, guesses), None) or _with_macros(text, definitions)
         raise MistakeError(
             f"{shown(text)} is not a number of jobs", f"did you mean {guess}?" if guess else _FORMS
         )
     return int(value)
+
+
+def _with_macros(count: str, definitions: dict[str, Definition]) -> str | None:
+    """The statement with `$(n)` for each `n`, `$n` or `${n}` that names a macro, if any does."""
+    mended = _BARE_NAME.sub(
+        lambda name: f"$({name[1]})" if key_of(name[1]) in definitions else name[0], count
+    )
+    return shown(f"queue {mended}") if mended != count else None
 
 
 def _split_head(head: str) -> tuple[str, list[str]]:
@@ -138,13 +158,33 @@ def _split_head(head: str) -> tuple[str, list[str]]:
         names.append(word[0])
         count_end = word.start()
     names.reverse()
+    _check_names(names)
+    return head[:count_end].strip().rstrip(","), names
+
+
+def _header_names(header: list[str], named: list[str], place: Place, context: Context) -> list[str]:
+    """As in HTCondor, a table's header outranks the variables that the statement names."""
+    for name in header:
+        if not _VARIABLE.fullmatch(name):
+            raise MistakeError(
+                f"{shown(name)} in the table's header is not a name for a variable",
+                "start with a row like `sample,size`, or write `queue a,b from table(header=none) ...`",
+            )
+    _check_names(header)
+    keys = set(map(key_of, header))
+    if lost := [name for name in named if key_of(name) not in keys]:
+        cause = f"the table's first row names the variables, and {lost[0]} is not in it"
+        context.warnings.add(place, cause, "use the header's names, or write `table(header=none)`")
+    return header
+
+
+def _check_names(names: list[str]) -> None:
     if len(names) > MAX_VARIABLES:
         raise MistakeError(
             f"there are more than {MAX_VARIABLES} variables", "let the last take the row's rest"
         )
     if len(set(map(key_of, names))) < len(names):
         raise MistakeError("a variable is named twice", "give each column its own name")
-    return head[:count_end].strip().rstrip(","), names or ["Item"]
 
 
 def _take_slice(source: str) -> tuple[slice, str]:

@@ -16,6 +16,8 @@ from jobyard.submit.limits import Budget
 from jobyard.submit.messages import MistakeError, Place, Warnings
 from jobyard.submit.parser import Parser
 from jobyard.submit.queue import Queue
+from jobyard.submit.review_outputs import review_outputs
+from jobyard.submit.review_policy import review_policy
 from jobyard.submit.rules import make_attributes
 from jobyard.submit.sources import Site, split_lines
 from jobyard.submit.submission import Part, Submission, merge
@@ -103,6 +105,8 @@ class _Builder:
                 batch = Batch(queue, first_proc, cluster_id, context)
                 make_attributes(batch)
                 review.review_variables(batch)
+                review_policy(batch)
+                review_outputs(batch)
                 parts.append((queue.jobs, batch.attributes))
                 first_proc += queue.jobs
             return merge(parts, context.budget)

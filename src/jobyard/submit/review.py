@@ -10,6 +10,7 @@ from jobyard.submit.queue import Queue
 from jobyard.submit.slips import find_slip
 
 _COUNTERS = ("Cluster", "ClusterId", "Process", "ProcId", "JobId", "Item", "ItemIndex")
+_SHELL_VARIABLES = ("HOME", "PWD", "USER")
 # A workflow defines these for each of its nodes, whether or not the node's file wants them.
 _WORKFLOW_MACROS = frozenset(
     {
@@ -71,7 +72,9 @@ def _review_undefined(queues: list[Queue], context: Context) -> None:
     for name, place in list(context.undefined.items())[:MAX_WARNINGS]:
         # Names that differ only in a number, such as arg1 and arg2, are a series and not a slip.
         stem = name.lower().rstrip("0123456789")
-        if guess := closest(name, (key for key in known if key.rstrip("0123456789") != stem)):
+        if name in _SHELL_VARIABLES:
+            context.warnings.add(place, f"$({name}) is not defined, so it is empty", f"write $ENV({name})")
+        elif guess := closest(name, (key for key in known if key.rstrip("0123456789") != stem)):
             context.warnings.add(
                 place, f"$({name}) is not defined, so it is empty", f"did you mean $({known[guess]})?"
             )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from jobyard.submit import limits
 from jobyard.submit.messages import MistakeError, Place, shown
+from jobyard.submit.shell_habits import shell_advice
 
 # UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
 _MARKS = (
@@ -32,7 +33,7 @@ class Site(NamedTuple):
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or "that is not a file name"
             advice = "check the name" + ("" if path.startswith("/") else f", which is relative to {self.cwd}")
-            raise MistakeError(f"cannot read {shown(path)}: {reason}", advice) from None
+            raise MistakeError(f"cannot read {shown(path)}: {reason}", shell_advice(path) or advice) from None
 
     def run(self, command: str) -> list[str]:
         """What a command prints. As in HTCondor, no shell comes between."""

@@ -14,11 +14,6 @@ _REQUEST_PREFIX = "request_"
 # HTCondor makes no resource of these either. They are reported with the other unused lines.
 _NEVER_RESOURCES = frozenset({"cpu", "gpu", "gpu_memory", "gpus_memory"})
 _MISTAKEN_RESOURCES = ("cpus", "gpus", "memory", "disk", "mem", "ram", "cores")
-_SITE_ATTRIBUTES = {
-    "my.singularityimage": "container_image",
-    "my.apptainerimage": "container_image",
-    "my.docker_image": "docker_image",
-}
 
 
 def set_custom_resources(batch: Batch) -> None:
@@ -64,10 +59,11 @@ def _set_attribute(batch: Batch, key: str, name: str) -> None:
     from jobyard.model.attributes import RECORDED, check_values, holds_text, spelling_of
 
     written = batch.written(key)
-    column: Any = batch.value(key, expressions.to_value)
+    column: Any = batch.value(key, expressions.custom_value)
     try:
         name = spelling_of(name)
-        if name in RECORDED:
+        # MemoryUsage is a starting value, for a request_memory that grows with what is measured.
+        if name in RECORDED and name != "MemoryUsage":
             batch.warn(key, f"{written} has no effect: the yard sets {name} itself", "remove it")
             return
         if not holds_text(name):
@@ -82,6 +78,3 @@ def _set_attribute(batch: Batch, key: str, name: str) -> None:
     batch.attributes[name] = column
     if name in ("Args", "Arguments"):  # a job has only one of the two
         batch.attributes["Args" if name == "Arguments" else "Arguments"] = None
-    if key in _SITE_ATTRIBUTES:
-        cause = f"{written} is stored, but starts no container here"
-        batch.warn(key, cause, f"use {_SITE_ATTRIBUTES[key]} to run the job in the image")

@@ -1,17 +1,21 @@
 """`environment` in its two syntaxes, and `getenv`."""
 
+import re
 from fnmatch import fnmatchcase
 from functools import lru_cache, partial
 
 from jobyard.model.quoting import join_words
 from jobyard.submit.batch import Batch
-from jobyard.submit.columns import each, listed
+from jobyard.submit.columns import each, listed, sample
 from jobyard.submit.messages import MistakeError, shown
 from jobyard.submit.rules.arguments import inside_quotes, words_of
 from jobyard.submit.values import unquoted
 
 Words = tuple[tuple[str, str], ...]
 """Each variable's name, with its quoted NAME=VALUE."""
+
+# After a comma only capitals count, since a value such as `a,size=2` is common.
+_SWALLOWED = re.compile(r"[^;\s][ \t]+([A-Za-z_]\w*)=|,([A-Z_][A-Z0-9_]*)=")
 
 
 def set_environment(batch: Batch) -> None:
@@ -22,6 +26,18 @@ def set_environment(batch: Batch) -> None:
         longest = max(sum(len(word) for _, word in words or ()) for words in set(listed(inherited)))
         batch.context.budget.spend(0, longest * len(set(given)))
     batch.attributes["Environment"] = each(_merged, inherited, given)
+    _warn_of_swallowed(batch)
+
+
+def _warn_of_swallowed(batch: Batch) -> None:
+    for (text,) in sample(batch.text("environment")):
+        if text and not text.startswith('"') and (found := _SWALLOWED.search(text)):
+            name = found[1] or found[2]
+            cause = (
+                f"{batch.written('environment')}: {name} is not set, but becomes part of the value before it"
+            )
+            batch.warn("environment", cause, 'write "A=1 B=2" with the double quotes, or A=1;B=2')
+            return
 
 
 def _merged(inherited: Words | None, given: Words | None) -> str:

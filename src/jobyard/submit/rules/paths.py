@@ -8,8 +8,10 @@ from typing import Any
 from jobyard.submit.batch import Batch
 from jobyard.submit.columns import Column, compact, each, filled, listed, rows
 from jobyard.submit.messages import MistakeError, shown
+from jobyard.submit.shell_habits import shell_advice
 
 NULL = "/dev/null"
+REGISTRY_SCHEMES = ("docker", "oras", "library")  # the container runtime pulls these itself
 _STREAMS = (("input", "In"), ("output", "Out"), ("error", "Err"))
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
 _ADVICE = "create it, or have an earlier job do so: a job is held if it is still missing at the start"
@@ -129,8 +131,8 @@ def _warn(batch: Batch, name: str, noun: str, missing: list[str]) -> None:
         else ", nor does one more" * (len(missing) - 1)
     )
     advice = _ADVICE
-    if "~/" in first:
-        advice = "write $ENV(HOME) in place of ~"
+    if habit := shell_advice(first):
+        advice = habit
     elif "*" in first:
         advice = "list the files, or name their directory: * is not expanded here"
     elif "\\" in first:

@@ -7,7 +7,8 @@ from jobyard.submit.batch import Batch
 from jobyard.submit.columns import each, listed
 from jobyard.submit.commands import REFUSED_UNIVERSES, UNIVERSES, suggest_command
 from jobyard.submit.messages import MistakeError, shown
-from jobyard.submit.rules.paths import absolute, is_checkable, mapped
+from jobyard.submit.rules.paths import REGISTRY_SCHEMES, absolute, is_checkable, mapped, scheme_of
+from jobyard.submit.shell_habits import shell_advice
 
 _LEASE_SECONDS = 2400
 
@@ -47,6 +48,8 @@ def set_executable(batch: Batch) -> None:
             if not contained:
                 raise _no_executable(batch)
             return {"Cmd": "", "TransferExecutable": False}  # the image's own entry point runs
+        if scheme_of(executable):
+            raise _is_url(executable)
         path = absolute(cwd, executable)
         in_image = contained and transfer is None and executable.startswith("/") and is_missing(path)
         if transfer is False or in_image:
@@ -59,7 +62,9 @@ def set_executable(batch: Batch) -> None:
         return {"Cmd": path}
 
     shell = each(bool, batch.text("shell"))
-    contained = each(lambda *images: any(images), batch.text("container_image"), batch.text("docker_image"))
+    contained = each(
+        lambda *images: any(images), *map(batch.attributes.get, ("ContainerImage", "DockerImage"))
+    )
     batch.derive(command, executables, shell, batch.value("transfer_executable"), contained)
     if not per_job and "TransferExecutable" not in batch.attributes:
         _check_runnable(str(batch.attributes["Cmd"]), batch)
@@ -80,6 +85,16 @@ def _no_executable(batch: Batch) -> MistakeError:
     )
 
 
+def _is_url(url: str) -> MistakeError:
+    name = url.rpartition("/")[2]
+    advice = (
+        f"list it in transfer_input_files, and run it with {shown(f'shell = chmod +x {name} && ./{name}')}"
+    )
+    if scheme_of(url) in REGISTRY_SCHEMES:
+        advice = "name an image in container_image, and a program here"
+    return MistakeError(f"{shown(url)} is a URL, and the executable must be a file", advice, "executable")
+
+
 def _not_found(executable: str, batch: Batch) -> MistakeError:
     import shutil
 
@@ -87,8 +102,8 @@ def _not_found(executable: str, batch: Batch) -> MistakeError:
     advice = "check the name" + ("" if executable.startswith("/") else f", which is relative to {site.cwd}")
     if executable.startswith(("'", '"')):
         advice = "remove the quotes, which are taken as part of the name"
-    elif executable.startswith("~"):
-        advice = "write $ENV(HOME) in place of ~"
+    elif habit := shell_advice(executable):
+        advice = habit
     elif "/" not in executable and (found := shutil.which(executable, path=site.environ.get("PATH", ""))):
         advice = f"PATH is not searched; write `executable = {found}`"
     elif " " in executable:

@@ -8,11 +8,11 @@ from typing import Any
 from jobyard.submit.batch import Batch
 from jobyard.submit.columns import Column, compact, each, listed
 from jobyard.submit.messages import MistakeError, shown
-from jobyard.submit.rules.paths import mapped, scheme_of, warn_of_missing
+from jobyard.submit.rules.paths import REGISTRY_SCHEMES, mapped, scheme_of, warn_of_missing
+from jobyard.submit.rules.site_images import with_site_images
 from jobyard.submit.values import unquoted
 
 _FETCHED_SCHEMES = ("http", "https", "file")
-_REGISTRY_SCHEMES = ("docker", "oras", "library")  # the container runtime pulls these itself
 _SHARED_IMAGES = "/cvmfs"
 _REMAP = re.compile(r"((?>(?:\\.|[^;=])*))(=?)(\s*+)((?>(?:\\.|[^;])*))")
 
@@ -47,10 +47,10 @@ def _mode(should: str | None, when: str | None, inputs: bool, outputs: bool) -> 
 def set_container(batch: Batch) -> None:
     image, docker = (mapped(batch, batch.value(name)) for name in ("container_image", "docker_image"))
     settings = batch.attributes.get("TransferContainer"), batch.attributes["ShouldTransferFiles"]
-    batch.derive(_container, batch.value("universe"), image, docker, *settings)
+    batch.derive(_container, batch.value("universe"), with_site_images(batch, image), docker, *settings)
     if image is not None:
         _check_sources(
-            batch, "container_image", image, lambda one: [one], _FETCHED_SCHEMES + _REGISTRY_SCHEMES
+            batch, "container_image", image, lambda one: [one], _FETCHED_SCHEMES + REGISTRY_SCHEMES
         )
 
 
@@ -72,7 +72,7 @@ def _container(
     scheme = scheme_of(image)
     kind = "DockerImage" if scheme == "docker" else "SIF" if image.endswith(".sif") else "SandboxImage"
     attributes: dict[str, Any] = {"WantContainer": True, f"Want{kind}": True, "ContainerImage": image}
-    if scheme in _REGISTRY_SCHEMES:
+    if scheme in REGISTRY_SCHEMES:
         return attributes | {"ContainerImageSource": scheme}
     if transfer is False or should == "NO" or image.startswith(_SHARED_IMAGES):
         return attributes | {"ContainerImageSource": "local"}
@@ -154,6 +154,14 @@ def _mapped_remaps(map_location: Callable[[str], str], text: str) -> str:
         return source + equals + blanks + map_location(target) + padded[len(target) :]
 
     return _REMAP.sub(replace, unquoted(text))
+
+
+def remap_pairs(remaps: str | None) -> list[tuple[str, str]]:
+    """Each source, without its escapes, and its target."""
+    found = _REMAP.findall(remaps or "")
+    return [
+        (re.sub(r"\\(.)", r"\1", source.strip()), target.rstrip()) for source, *_, target in found if target
+    ]
 
 
 def _targets(remaps: str | None) -> tuple[str, ...]:
