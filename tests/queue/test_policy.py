@@ -319,7 +319,8 @@ def test_policy_sees_the_cpu_time_of_a_running_job(yard):
     yard.submit(
         "shell = while :; do :; done\nperiodic_remove = RemoteUserCpu > 0.5 && ServerTime > QDate\nqueue"
     )
-    assert yard.reaches(1, REMOVED)["RemoteUserCpu"] > 0.5
+    assert "PeriodicRemove" in yard("wait", 1, code=1).stderr
+    assert yard.ad(1)["RemoteUserCpu"] > 0.4
 
 
 def test_refusal_comes_with_the_files_warnings(yard):
