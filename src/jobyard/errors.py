@@ -42,3 +42,8 @@ class WaitTimeoutError(JobyardError, TimeoutError):
 def error_from_wire(kind: str, message: str) -> JobyardError:
     kinds = {error.kind: error for error in (UnknownJobError, InputError)}
     return kinds.get(kind, UnavailableError)(message)
+
+
+def internal_error(error: Exception) -> UnavailableError:
+    advice = "manager.log in the yard has the details"
+    return UnavailableError(f"the manager met an internal error: {error!r}\n  {advice}")

@@ -91,7 +91,7 @@ class Yard:
 
     def write_owner(self, **changes: object) -> None:
         record = {**self.read_owner(), **changes, "format": _OWNER_FORMAT}
-        overwrite(self.owner, json.dumps(record).ljust(max(_OWNER_BYTES, _size_of(self.owner))).encode())
+        overwrite(self.owner, json.dumps(record).ljust(max(_OWNER_BYTES, size_of(self.owner))).encode())
 
     def other_host(self) -> str | None:
         """The host whose manager or jobs may be using the yard, if that is not this one."""
@@ -112,8 +112,12 @@ class Yard:
             )
 
 
-def _size_of(path: str) -> int:
-    return os.path.getsize(path) if os.path.exists(path) else 0
+def size_of(path: str) -> int:
+    """0 if there is no such file."""
+    try:
+        return os.path.getsize(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return 0
 
 
 def overwrite(path: str, content: bytes) -> None:

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from jobyard.errors import InputError, JobyardError, UnknownJobError
+from jobyard.errors import InputError, JobyardError, UnknownJobError, internal_error
 from jobyard.manager.service import Manager
 
 from .openapi import document
@@ -37,8 +37,7 @@ def _failure(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         message = f"{error.detail}: {request.method} {request.url.path}\n  /v1/openapi.json lists the routes"
         return _json({"error": InputError.kind, "message": message}, error.status_code)
-    message = f"the manager met an internal error: {error!r}\n  manager.log in the yard has the details"
-    return _json({"error": "internal", "message": message}, 500)
+    return _json({"error": "internal", "message": str(internal_error(error))}, 500)
 
 
 async def _body(request: Request) -> bytes:

@@ -9,12 +9,12 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 
 from jobyard.errors import UnavailableError, error_from_wire
 from jobyard.runner import protocol, system
+from jobyard.runner.bootstrap import python_command
 from jobyard.yard import Yard, at_socket
 
 from .logout import logout_hazard
@@ -107,9 +107,7 @@ def _spawn(yard: Yard) -> None:
         environment.pop("CUDA_VISIBLE_DEVICES", None)
         if (visible := yard.read_owner().get("visible_gpus")) is not None:
             environment["CUDA_VISIBLE_DEVICES"] = visible
-    package_parent = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    bootstrap = "import sys; sys.path.append(sys.argv[1]); from jobyard.daemon import main; main()"
-    command = [sys.executable, "-P", "-X", "utf8", "-c", bootstrap, package_parent, "manager", yard.home]
+    command = python_command(("-P",), "daemon", "manager", yard.home)
     try:
         with open(os.open(yard.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as log:
             done = subprocess.run(
@@ -170,12 +168,5 @@ def _end_holder(lock: str, seconds: float) -> None:
 
 def _end_leftovers(tags: protocol.Tags) -> None:
     """What a keeper that was killed has left running."""
-
-    def all_gone() -> bool:
-        processes = [process for tree in system.find_tagged(tags.is_ours, {}).values() for process in tree]
-        for process in processes:
-            system.send_signal(process, signal.SIGKILL)
-        return not processes
-
-    if not _holds_within(_STOP_SECONDS, all_gone):
+    if not _holds_within(_STOP_SECONDS, lambda: not system.kill_tagged(tags.is_ours)):
         raise UnavailableError("some processes of jobs do not end, even when killed\n  a disk may be hanging")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import sys
 
+from jobyard import host
 from jobyard.cli.terminal import safe
 from jobyard.errors import InputError
 
-from . import identity
 from .connection import Connection
 from .flags import Arguments, Flag, ignored
 from .selection import CONSTRAINT_FLAG, Selection, constraints_of, ids_and_owners
@@ -78,7 +78,7 @@ class _Request:
         self._statuses = self._verb.statuses & {HELD} if "held" in arguments else self._verb.statuses
         self._jobs = "held jobs" if "held" in arguments else "jobs"
         reason = arguments.value("reason") or f"via {arguments.command}"
-        self._reason = f"{reason} (by user {identity.user()})"
+        self._reason = f"{reason} (by user {host.user_name()})"
         self._complaints: list[str] = []
         self._has_failed = False
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 
+from jobyard import host
 from jobyard.client.results import Ad
 
-from . import identity, userlog
+from . import userlog
 from .view import COMPLETED, HELD, IDLE, REMOVED, RUNNING, SUSPENDED, is_active
 
 _STATUS_AFTER = {
@@ -30,7 +31,7 @@ _TEXTS = ("RemoteHost", "HoldReason")
 
 def jobs_in_log(path: str) -> list[Ad]:
     # A log names neither the owner nor the program.
-    unknown = {"Owner": identity.user(), "Cmd": "???", "JobPrio": 0, "RemoteWallClockTime": 0.0}
+    unknown = {"Owner": host.user_name(), "Cmd": "???", "JobPrio": 0, "RemoteWallClockTime": 0.0}
     jobs: dict[tuple[int, int], Ad] = {}
     for event in userlog.LogReader(path).new_events():
         if event.type in _STATUS_AFTER:

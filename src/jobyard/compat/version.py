@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from jobyard import host
 from jobyard.errors import InputError
 
 from . import identity
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 def _version(arguments: Arguments, warn: Warn) -> int:
     if arguments.operands:
         raise InputError(f"unrecognized argument {arguments.operands[0]:.80}")
-    facts = {"arch": identity.architecture(), "opsys": os.uname().sysname.upper()}
+    facts = {"arch": host.architecture(), "opsys": os.uname().sysname.upper()}
     asked = [fact for name, fact in facts.items() if name in arguments]
     print("\n".join(asked or [identity.version(), identity.platform()]))
     return 0

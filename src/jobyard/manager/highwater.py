@@ -5,10 +5,9 @@ This note is how such a loss is noticed, and how ids are kept from being used ag
 """
 
 import contextlib
-import os
 
 from jobyard.store.database import DamagedStoreError
-from jobyard.yard import Yard, overwrite
+from jobyard.yard import Yard, overwrite, size_of
 
 _FORMAT = "1"
 
@@ -26,7 +25,7 @@ class HighWater:
         self._yard = yard
         self._noted = read_high_water(yard)
         # Opening an empty store would make a new one, and discard its log.
-        if self._noted and not (os.path.exists(yard.store) and os.path.getsize(yard.store)):
+        if self._noted and not size_of(yard.store):
             raise DamagedStoreError(yard.store, f"it is missing or empty, but held {self._noted} clusters")
 
     def check(self, last_in_store: int) -> None:

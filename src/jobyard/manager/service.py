@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
-import pwd
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -14,6 +13,7 @@ from jobyard import __version__
 from jobyard.engines.local.engine import LocalEngine
 from jobyard.engines.local.link import keep_linked
 from jobyard.errors import JobyardError
+from jobyard.host import user_name
 from jobyard.model.ids import JobId, parse_id
 from jobyard.model.job import UNFINISHED
 from jobyard.model.submission import ClusterSpec
@@ -47,7 +47,7 @@ class Manager:
         self.yard = yard
         self._loop = asyncio.get_running_loop()
         self._started = time.time()
-        self._user = _user_name()
+        self._user = user_name()
         self._committed = asyncio.Event()
         self._settings = Settings(yard)
         self._high_water = HighWater(yard)
@@ -259,10 +259,3 @@ class Manager:
 def _is_unfinished(store: Reader, job_id: str) -> bool:
     counts = store.counts(parse_id(job_id))
     return any(counts[state] for state in UNFINISHED)
-
-
-def _user_name() -> str:
-    try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
-        return str(os.getuid())

@@ -6,7 +6,7 @@ import contextlib
 import os
 
 from jobyard.store.database import DiskFullError, disk_message
-from jobyard.yard import Yard
+from jobyard.yard import Yard, size_of
 
 _LARGEST_RESERVE = 4 << 20
 _LEAST_FREE = 128 << 10
@@ -17,7 +17,7 @@ class Space:
         self._yard = yard
         disk = os.statvfs(yard.home)
         self.reserve_bytes = min(_LARGEST_RESERVE, disk.f_blocks * disk.f_frsize // 16 or _LARGEST_RESERVE)
-        self.is_full = not os.path.exists(yard.reserve) or os.path.getsize(yard.reserve) < self.reserve_bytes
+        self.is_full = size_of(yard.reserve) < self.reserve_bytes
         self.check()
 
     def check(self) -> None:

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 from jobyard.config import Config
 from jobyard.engines.local.engine import LocalEngine
 from jobyard.engines.local.link import Connection
-from jobyard.errors import JobyardError, UnavailableError
+from jobyard.errors import JobyardError, internal_error
 from jobyard.model import lifecycle
 from jobyard.model.machine import Machine
 from jobyard.runner.protocol import Report
@@ -135,7 +135,7 @@ class Writer(threading.Thread):
         self.problem = str(error)
         self._forget_keeper()
         self._wake_at = time.time() + _RETRY_SECONDS
-        return error if isinstance(error, JobyardError) else _internal(error)
+        return error if isinstance(error, JobyardError) else internal_error(error)
 
     def _commit(self, tasks: list[_Task]) -> list[Any]:
         ledger = self._ledger
@@ -178,10 +178,4 @@ class Writer(threading.Thread):
             if isinstance(error, JobyardError):
                 return error
             log.exception("a request failed")
-            return _internal(error)
-
-
-def _internal(error: Exception) -> UnavailableError:
-    return UnavailableError(
-        f"the manager met an internal error: {error!r}\n  manager.log in the yard has the details"
-    )
+            return internal_error(error)

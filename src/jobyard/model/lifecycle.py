@@ -127,7 +127,7 @@ def resume(job: Job, reason: str, now: float) -> list[Event]:
 
 
 def retry(job: Job, reason: str, now: float) -> list[Event]:
-    job.drop(*_OUTCOME, *_HOLD, "RemoveReason", "ExitBySignal", "NextStartDate")
+    job.drop(*_OUTCOME, *_HOLD, "RemoveReason", "NextStartDate")
     job.attrs.update(ExitBySignal=False, NumJobCompletions=0)  # so that its automatic retries start afresh
     job.finished = None
     _enter(job, State.IDLE, now)

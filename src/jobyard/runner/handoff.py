@@ -15,13 +15,12 @@ import sys
 from typing import Any
 
 from . import system
+from .bootstrap import STANDARD_LIBRARY_ONLY, python_command
 from .protocol import encode_line
 from .spawn import IGNORED_BY_PYTHON, CannotStartError, Launch
 
 FORMAT = 1
 
-_BOOTSTRAP = "import sys; sys.path.append(sys.argv[1]); from jobyard.runner.sandbox.main import main; main()"
-_PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _HIGHEST_PARKING = 4096
 _LARGEST_RECEIPT = 1 << 20
 
@@ -29,7 +28,7 @@ _LARGEST_RECEIPT = 1 << 20
 def start_runner(attempt: int, launch: Launch, environment: dict[str, str]) -> tuple[int, int]:
     """Returns its pid, and the descriptor for `read_receipt`."""
     orders = {"format": FORMAT, "attempt": attempt, "launch": launch, "environment": environment}
-    command = [sys.executable, "-I", "-S", "-X", "utf8", "-c", _BOOTSTRAP, _PACKAGE_PARENT, "runner"]
+    command = python_command(STANDARD_LIBRARY_ONLY, "runner.sandbox.main", "runner")
     own_environment = {**os.environ, system.TAG_VARIABLE: environment[system.TAG_VARIABLE]}
     files: list[int] = []
     try:

@@ -65,9 +65,7 @@ class Supervisor:
         """Ends all that an earlier keeper left running, so that two attempts of a job never run at once."""
         for report in self._journal.recover():
             self._unforgotten.setdefault(report["attempt"], []).append(report)
-        while trees := system.find_tagged(self._tags.is_ours, {}):
-            for processes in trees.values():
-                signal_all(processes, signal.SIGKILL)
+        while system.kill_tagged(self._tags.is_ours):
             time.sleep(0.02)
         for attempt, reports in self._unforgotten.items():
             if reports[-1]["is"] != "ended":

@@ -149,6 +149,15 @@ def find_tagged(is_ours: Callable[[int], bool], leaders: Mapping[int, int]) -> d
     return found
 
 
+def kill_tagged(is_ours: Callable[[int], bool]) -> bool:
+    """Returns whether there was anything to kill. To be repeated until there is not: one may have forked."""
+    trees = find_tagged(is_ours, {})
+    for processes in trees.values():
+        for process in processes:
+            send_signal(process, signal.SIGKILL)
+    return bool(trees)
+
+
 def adopt_orphans() -> None:
     """Makes this process the parent of every descendant that loses its own."""
     if _LINUX:

@@ -12,6 +12,7 @@ import apsw
 
 from jobyard.errors import UnavailableError
 from jobyard.model.job import Gate, State
+from jobyard.yard import size_of
 
 from .database import DamagedStoreError
 from .reader import STATE_COLUMNS
@@ -79,17 +80,10 @@ def find_damage(path: str, clusters_given_out: int) -> str | None:
         return str(error)
 
 
-def _size_of(path: str) -> int:
-    try:
-        return os.path.getsize(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return 0
-
-
 def _damage_to_files(path: str, clusters_given_out: int) -> str | None:
-    size = _size_of(path)
+    size = size_of(path)
     if not size:
-        return "it is missing or empty" if clusters_given_out or _size_of(path + "-wal") else None
+        return "it is missing or empty" if clusters_given_out or size_of(path + "-wal") else None
     log = read_log(path)
     # A log that a manager is writing can look damaged for a moment, but not twice in the same place.
     if log.is_damaged and (again := read_log(path)).is_damaged and again.last_gap == log.last_gap:
@@ -100,13 +94,13 @@ def _damage_to_files(path: str, clusters_given_out: int) -> str | None:
         header = file.read(100)
     if not header.startswith(b"SQLite format 3\0"):
         return "its header is destroyed"
-    if (expected := int.from_bytes(header[28:32]) * PAGE_BYTES) > (size := _size_of(path)):
+    if (expected := int.from_bytes(header[28:32]) * PAGE_BYTES) > (size := size_of(path)):
         return f"its tail is cut off: it has {size:,} of {expected:,} bytes"
     return None
 
 
 def _damage_within(path: str, clusters_given_out: int) -> str | None:
-    if not _size_of(path):
+    if not size_of(path):
         return None
     with _opened_untouched(path) as db:
         version = db.pragma("user_version")

@@ -14,6 +14,7 @@ from typing import Any
 import psutil
 
 from jobyard.config import Config
+from jobyard.host import architecture
 from jobyard.model.machine import Machine
 from jobyard.runner import system
 from jobyard.units import MEGABYTE
@@ -86,7 +87,7 @@ def _machine_ad(cpus: int, megabytes: int, gpus: dict[str, dict[str, Any]], dire
         "Machine": host,
         "FileSystemDomain": host,
         "UidDomain": host,
-        "Arch": {"x86_64": "X86_64", "arm64": "aarch64"}.get(platform.machine(), platform.machine()),
+        "Arch": architecture(),
         "OpSys": platform.system().upper(),
         **_distribution(),
         **_processor(),

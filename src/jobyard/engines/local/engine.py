@@ -16,11 +16,12 @@ from jobyard.model.machine import decode_shape
 from jobyard.model.planner import Head, Lane, Plan, Planner, Pool, Rank
 from jobyard.model.policy import Hold
 from jobyard.runner.protocol import Report, Tags
+from jobyard.runner.spawn import Launch
 from jobyard.store.turn import Turn
 
 from . import reports
 from .gpus import GpuWatch
-from .launch import Launch, launch_of, seconds_allowed
+from .launch import launch_of, seconds_allowed
 from .lines import Line
 from .link import Connection
 from .view import Attempt, KeeperView

@@ -6,17 +6,15 @@ import functools
 import os
 import pwd
 import signal
-from typing import Any
 
 from jobyard.model import policy
 from jobyard.model.ids import proc_of
 from jobyard.model.job import Job
 from jobyard.model.machine import Shape
 from jobyard.model.quoting import split_environment
+from jobyard.runner.spawn import Launch
 
 from .sandbox import inputs_in_place, sandbox_of
-
-Launch = dict[str, Any]
 
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS")
 

@@ -10,17 +10,15 @@ import os
 import resource
 import socket
 import subprocess
-import sys
 from collections.abc import Callable
 
 from jobyard.runner import protocol, system
+from jobyard.runner.bootstrap import STANDARD_LIBRARY_ONLY, python_command
 from jobyard.runner.protocol import Order, Report
 from jobyard.yard import Yard, at_socket
 
 log = logging.getLogger(__name__)
 
-_BOOTSTRAP = "import sys; sys.path.append(sys.argv[1]); from jobyard.runner.keeper import main; main()"
-_PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(protocol.__file__))))
 _LONGEST_LINE = 1 << 30
 _RETRY_SECONDS = 1.0
 _OPEN_FILES_FOR_JOBS = resource.getrlimit(resource.RLIMIT_NOFILE)[0]  # read before the manager raises its own
@@ -99,20 +97,8 @@ async def _connect(yard: Yard, yard_id: str) -> socket.socket:
 
 
 def _start_keeper(yard: Yard, yard_id: str) -> None:
-    command = [
-        sys.executable,
-        "-I",
-        "-S",
-        "-X",
-        "utf8",
-        "-c",
-        _BOOTSTRAP,
-        _PACKAGE_PARENT,
-        "keeper",
-        yard.keeper,
-        yard_id,
-        str(_OPEN_FILES_FOR_JOBS),
-    ]
+    arguments = yard.keeper, yard_id, str(_OPEN_FILES_FOR_JOBS)
+    command = python_command(STANDARD_LIBRARY_ONLY, "runner.keeper", "keeper", *arguments)
     with open(yard.log, "ab") as output:
         subprocess.run(
             command,

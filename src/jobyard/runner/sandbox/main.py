@@ -9,6 +9,7 @@ import os
 import signal
 from typing import Any
 
+from ..handoff import FORMAT
 from ..spawn import CannotStartError, Launch
 from . import inputs, outputs, program, spool
 from .delivery import deliver
@@ -17,7 +18,6 @@ from .outputs import Outputs
 from .plan import INPUT, OUTPUT, Plan, ProblemError, Transfer, reason_of, scratch_variables
 from .stop import Interrupted, Stop
 
-_FORMAT = 1
 _ORDERS, _RECEIPT = 3, 4
 _MOST_PROBLEMS_TOLD = 5
 
@@ -26,13 +26,13 @@ def main() -> None:
     os.set_inheritable(_RECEIPT, False)
     with open(_ORDERS, "rb") as file:
         orders = json.load(file)
-    if orders["format"] == _FORMAT:
+    if orders["format"] == FORMAT:
         receipt = _Attempt(orders["attempt"], orders["launch"], orders["environment"]).run()
     else:
         message = "its keeper is newer than its runner; run `jobyard daemon stop --kill-jobs`"
         receipt = {"problem": ProblemError("program", errno.EPROTO, message).problem}
     with open(_RECEIPT, "w") as file:
-        json.dump({"format": _FORMAT, **receipt}, file)
+        json.dump({"format": FORMAT, **receipt}, file)
     os._exit(0)  # Python's own exit would restore the default signal handlers first, and takes 3 ms
 
 

@@ -11,8 +11,7 @@ FETCHED_SCHEMES = ("file", "http", "https")
 
 
 def scheme_of(location: str) -> str | None:
-    url = _URL.match(location)
-    return url[1].lower() if url else None
+    return url[1].lower() if "://" in location and (url := _URL.match(location)) else None
 
 
 def local_path(location: str) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
+from jobyard.runner.sandbox.names import scheme_of
 from jobyard.submit.batch import Batch
 from jobyard.submit.columns import Column, compact, each, filled, listed, rows
 from jobyard.submit.messages import MistakeError, shown
@@ -13,12 +14,7 @@ from jobyard.submit.shell_habits import shell_advice
 NULL = "/dev/null"
 REGISTRY_SCHEMES = ("docker", "oras", "library")  # the container runtime pulls these itself
 _STREAMS = (("input", "In"), ("output", "Out"), ("error", "Err"))
-_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
 _ADVICE = "create it, or have an earlier job do so: a job is held if it is still missing at the start"
-
-
-def scheme_of(location: str) -> str | None:
-    return url[1].lower() if "://" in location and (url := _URL.match(location)) else None
 
 
 def absolute(directory: str, path: str) -> str:

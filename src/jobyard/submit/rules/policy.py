@@ -1,8 +1,8 @@
 """Holding, retrying, checkpointing and accounting."""
 
-import os
 from typing import Any
 
+from jobyard.host import user_name
 from jobyard.submit import expressions, values
 from jobyard.submit.batch import Batch
 from jobyard.submit.columns import each
@@ -56,14 +56,5 @@ def set_accounting(batch: Batch) -> None:
 def _accounting(group: str | None, user: str | None) -> dict[str, Any]:
     if not group:
         return {"AcctGroupUser": user, "AccountingGroup": user}
-    user = user or _login_name()
+    user = user or user_name()
     return {"AcctGroup": group, "AcctGroupUser": user, "AccountingGroup": f"{group}.{user}"}
-
-
-def _login_name() -> str:
-    import pwd
-
-    try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:  # a container may run under an id that has no account
-        return str(os.getuid())

@@ -3,11 +3,12 @@
 import os
 from typing import Any
 
+from jobyard.runner.sandbox.names import scheme_of
 from jobyard.submit.batch import Batch
 from jobyard.submit.columns import each, listed
 from jobyard.submit.commands import REFUSED_UNIVERSES, UNIVERSES, suggest_command
 from jobyard.submit.messages import MistakeError, shown
-from jobyard.submit.rules.paths import REGISTRY_SCHEMES, absolute, is_checkable, mapped, scheme_of
+from jobyard.submit.rules.paths import REGISTRY_SCHEMES, absolute, is_checkable, mapped
 from jobyard.submit.shell_habits import shell_advice
 
 _LEASE_SECONDS = 2400

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from jobyard.runner.sandbox.names import scheme_of
 from jobyard.submit import expressions
 from jobyard.submit.batch import Batch
 from jobyard.submit.columns import Column, compact, each, listed
-from jobyard.submit.rules.paths import absolute, is_checkable, mapped, scheme_of
+from jobyard.submit.rules.paths import absolute, is_checkable, mapped
 
 _KEYS = ("my.singularityimage", "my.apptainerimage")
 

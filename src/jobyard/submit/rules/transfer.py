@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from jobyard.runner.sandbox.names import scheme_of
 from jobyard.submit.batch import Batch
 from jobyard.submit.columns import Column, compact, each, listed
 from jobyard.submit.messages import MistakeError, shown
-from jobyard.submit.rules.paths import REGISTRY_SCHEMES, mapped, scheme_of, warn_of_missing
+from jobyard.submit.rules.paths import REGISTRY_SCHEMES, mapped, warn_of_missing
 from jobyard.submit.rules.site_images import with_site_images
 from jobyard.submit.values import unquoted
 
