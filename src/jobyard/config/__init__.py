@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 import tomllib
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import unquote
 
-from .errors import InputError, UnavailableError
-from .units import parse_duration, parse_megabytes
+from jobyard.errors import InputError, UnavailableError
+from jobyard.units import parse_duration, parse_megabytes
+
+from .sinks import SinkConfig, read_sinks
+from .table import Table, of_type
 
 _CLUSTER_KINDS = ("htcondor", "slurm", "pbs")
 _MOST_BYTES = 1 << 20
@@ -22,8 +23,6 @@ _SYNTAX_HINTS = (
     ("^```", "remove the ``` lines that were copied with it"),
     ("", 'each line is NAME = VALUE or [SECTION], and text needs quotes, as in memory = "8GB"'),
 )
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,7 @@ class Config:
     attributes: dict[str, Any] = field(default_factory=dict)
     limits: dict[str, float] = field(default_factory=dict)
     locations: dict[str, str] = field(default_factory=dict)
+    sinks: tuple[SinkConfig, ...] = ()
     warnings: tuple[str, ...] = ()
 
     def check_engine(self, name: str | None) -> None:
@@ -61,54 +61,6 @@ class Config:
             if name == stem or name.startswith(stem + "/"):
                 return local + name[len(stem) :] or "/"
         return location
-
-
-class _Table:
-    """Hands out a table's values, and knows which were never asked for."""
-
-    def __init__(self, path: str, text: str, values: dict[str, Any]) -> None:
-        self._path, self._text, self.values = path, text, values
-        self._asked: list[str] = []
-
-    def _place(self, key: str) -> str:
-        match = re.search(rf"""^[ \t\[]*(?:[\w-]+\.)*["']?{re.escape(key)}["']?\s*[=\].]""", self._text, re.M)
-        line = self._text.count("\n", 0, match.start()) + 1 if match else None
-        return f"{self._path}:{line}" if line else self._path
-
-    def take(self, key: str, convert: Callable[[Any], T], default: T) -> T:
-        self._asked.append(key)
-        try:
-            return convert(self.values[key]) if key in self.values else default
-        except ValueError as error:
-            raise InputError(f"{self._place(key)}: {key}: {error}") from None
-
-    def table(self, key: str) -> _Table:
-        return _Table(self._path, self._text, self.take(key, _of_type(dict, "a [section]"), {}))
-
-    def each(self, convert: Callable[[Any], T]) -> dict[str, T]:
-        return {key: self.take(key, convert, value) for key, value in self.values.items()}
-
-    def unknown(self) -> list[str]:
-        warnings = []
-        for key in self.values:
-            if key not in self._asked:
-                close = difflib.get_close_matches(key.lower(), self._asked, 1)
-                hint = (
-                    f"did you mean {close[0]}?"
-                    if close
-                    else f"the settings here are {', '.join(self._asked)}"
-                )
-                warnings.append(f"{self._place(key)}: {key} is not a setting, and has no effect\n  {hint}")
-        return warnings
-
-
-def _of_type(kind: type[T], description: str) -> Callable[[Any], T]:
-    def check(value: Any) -> T:
-        if not isinstance(value, kind):
-            raise ValueError(f"must be {description}")
-        return value
-
-    return check
 
 
 def _engine(name: Any, configured: list[str]) -> str:
@@ -145,7 +97,7 @@ def _limit(value: Any) -> float:
 
 
 def _attribute(value: Any) -> Any:
-    from .classad import from_json  # costly to import, and most yards set no attribute
+    from jobyard.classad import from_json  # costly to import, and most yards set no attribute
 
     try:
         from_json(value)
@@ -161,7 +113,7 @@ def load_config(path: str) -> Config:
         if len(content) > _MOST_BYTES:
             raise InputError(f"{path}: it is larger than 1 MB, so it cannot be a configuration")
         text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        top = _Table(path, text, tomllib.loads(text))
+        top = Table(path, text, tomllib.loads(text))
     except (FileNotFoundError, NotADirectoryError):
         return Config()
     except OSError as error:
@@ -181,28 +133,30 @@ def _syntax_error(path: str, text: str, error: Exception) -> InputError:
     return InputError(f"{path}:{number}: this is not valid TOML: {error}\n  {hint}")
 
 
-def _read(top: _Table) -> Config:
+def _read(top: Table) -> Config:
     engines = top.table("engines")
     local = engines.table("local")
-    text = _of_type(str, "text in quotes")
+    text = of_type(str, "text in quotes")
     local.take("kind", text, "local")
     others = [name for name in engines.values if name != "local"]
+    sinks, sink_warnings = read_sinks(top.table("sinks"))
     return Config(
         default_engine=top.take("default_engine", lambda name: _engine(name, others), "local"),
         other_engines=tuple(others),
         cpus=local.take("cpus", _cpus, None),
         megabytes=local.take("memory", _memory, None),
         gpus=local.take("gpus", _gpus, None),
-        skip_busy_gpus=local.take("skip_busy_gpus", _of_type(bool, "true or false"), True),
+        skip_busy_gpus=local.take("skip_busy_gpus", of_type(bool, "true or false"), True),
         kill_grace=local.take("kill_grace", lambda value: parse_duration(str(value)), Config.kill_grace),
         attributes=local.table("attributes").each(_attribute),
         limits={name.lower(): size for name, size in top.table("limits").each(_limit).items()},
         locations=top.table("locations").each(text),
-        warnings=(*top.unknown(), *local.unknown(), *_kindless(engines, others)),
+        sinks=sinks,
+        warnings=(*top.unknown(), *local.unknown(), *sink_warnings, *_kindless(engines, others)),
     )
 
 
-def _kindless(engines: _Table, names: list[str]) -> list[str]:
+def _kindless(engines: Table, names: list[str]) -> list[str]:
     """A section that is no cluster is most likely a misspelt `local`."""
     for name in names:
         section = engines.values[name]

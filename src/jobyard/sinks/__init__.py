@@ -1,0 +1,1 @@
+"""Delivers events to syslog, webhooks, commands and AMQP brokers."""
