@@ -19,7 +19,9 @@ Attrs = dict[str, Any]
 def render(cluster: int, proc: int, event: Event) -> bytes:
     moment = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(event.time))
     head = f"{TYPE_NUMBERS[event.type]:03} ({cluster:03}.{proc:03}.000) {moment} "
-    return (head + "\n".join(_BODIES[event.type](event.attrs))).encode("utf-8", "replace") + END_OF_EVENT
+    return (head + "\n".join(_BODIES.get(event.type, lambda _: [event.type])(event.attrs))).encode(
+        "utf-8", "replace"
+    ) + END_OF_EVENT
 
 
 def _text(attrs: Attrs, name: str) -> str:
