@@ -74,7 +74,9 @@ def test_errors(folder, lines, line, cause):
         ("output = o # mine", "comment after its value"),
         ("arguments = \u201ca b\u201d", "typographic quotes"),
         ("stdout = a\noutput = b", "another spelling of output"),
-        ("notification = always", "no mail is sent"),
+        ("notify_user = ada@example.org", "notification is never unless set"),
+        ("log_format = json", "no effect without log"),
+        ("log_xml = true\nlog_format = json\nlog = l", "log_format overrides log_xml"),
         ("ec2_ami_id = x", "has no effect here"),
         ("require_gpus = Capability > 7", "without request_gpus"),
         ('+Owner = "root"', "sets Owner itself"),
@@ -103,13 +105,7 @@ def test_what_clients_write_by_default_is_silent(folder):
 @pytest.mark.parametrize("name", [name for name, command in COMMANDS.items() if command.ignored])
 def test_a_command_without_effect_is_named(folder, name):
     command = COMMANDS[name]
-    value = (
-        "error"
-        if name == "notification"
-        else "false"
-        if any(value is True for value in command.harmless)
-        else "2"
-    )
+    value = "false" if any(value is True for value in command.harmless) else "2"
     assert f"{name} has no effect here" in folder.warning(f"{name} = {value}")
 
 

@@ -53,7 +53,6 @@ _should_transfer = one_of(
 _when_to_transfer = one_of({w: w for w in ("ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS")}, ("never", "NEVER"))
 _notification = one_of({"never": 0, "always": 1, "complete": 2, "error": 3, "start": 4})
 
-_MAIL = "no mail is sent; `jobyard wait` tells when jobs end"
 _CHECKPOINTS = "checkpoints are not taken, so a job that is stopped starts again from the beginning"
 _ACCOUNTING = "a yard keeps no accounts by group"
 _CREDENTIALS = "no credentials are fetched or passed on; the job runs as you, with your files"
@@ -84,6 +83,8 @@ _TABLE = (
     _ruled("output", str, "stdout"),
     _ruled("error", str, "stderr"),
     _ruled("log", str, "UserLog"),
+    Command("log_xml", "UserLogUseXML", flag),
+    _ruled("log_format"),
     Command("batch_name", "JobBatchName", unquoted),
     Command("batch_id", "JobBatchId", unquoted),
     Command("description", "JobDescription"),
@@ -156,9 +157,9 @@ _TABLE = (
         "erase_output_and_error_on_restart", "EraseOutputAndErrorOnRestart", flag, (), _CHECKPOINTS, (True,)
     ),
     # Mail, accounts and credentials
-    Command("notification", "JobNotification", _notification, ignored=_MAIL),
-    Command("notify_user", "NotifyUser", ignored=_MAIL),
-    Command("email_attributes", "EmailAttributes", ignored=_MAIL),
+    Command("notification", "JobNotification", _notification),
+    Command("notify_user", "NotifyUser", unquoted),
+    Command("email_attributes", "EmailAttributes", ignored="mail gives only the command and what befell it"),
     _ruled("accounting_group", str, "AccountingGroup", ignored=_ACCOUNTING),
     _ruled("accounting_group_user", str, "AcctGroupUser", ignored=_ACCOUNTING),
     Command("nice_user", "NiceUser", flag, ignored="a yard orders jobs by priority"),
@@ -176,7 +177,6 @@ _TABLE = (
     Command("run_as_owner", "RunAsOwner", flag, ignored="a job always runs as its owner", harmless=(True,)),
     Command("primary_unix_group", "PrimaryUnixGroup", ignored="a job runs with its owner's groups"),
     # The rest of what HTCondor knows
-    Command("log_xml", "UserLogUseXML", flag, ignored="the event log is written in the text format"),
     Command("dagman_log", "DAGManNodesLog", ignored="events go only to the file that `log` names"),
     Command("submit_event_notes", "SubmitEventNotes", ignored=_LOG_NOTES),
     Command("submit_event_user_notes", "SubmitEventUserNotes", ignored=_LOG_NOTES),
@@ -301,6 +301,10 @@ _MISNOMERS = {
     "retries": "max_retries",
     "num_retries": "max_retries",
     "job_name": "batch_name",
+    "email": "notify_user",
+    "mail_user": "notify_user",
+    "mail_type": "notification",
+    "log_json": "log_format",
     "when_to_transfer_files": "when_to_transfer_output",
 }
 

@@ -3,7 +3,17 @@
 from jobyard.submit.batch import Batch
 from jobyard.submit.columns import listed
 from jobyard.submit.commands import COMMANDS
-from jobyard.submit.rules import arguments, custom, environment, paths, policy, program, resources, transfer
+from jobyard.submit.rules import (
+    arguments,
+    custom,
+    environment,
+    events,
+    paths,
+    policy,
+    program,
+    resources,
+    transfer,
+)
 
 _DEFAULTS = {"JobPrio": 0, "RequestCpus": 1, "Rank": 0.0, "JobNotification": 0, "LeaveJobInQueue": False}
 
@@ -20,6 +30,7 @@ _RULES = (
     environment.set_environment,
     paths.set_streams,
     paths.set_log,
+    events.set_log_format,
     resources.set_requests,
     resources.set_gpu_needs,
     policy.set_status,
@@ -28,6 +39,7 @@ _RULES = (
     policy.set_accounting,
     custom.set_custom_resources,
     custom.set_custom_attributes,
+    events.review_mail,
 )
 
 

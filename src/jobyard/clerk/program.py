@@ -1,0 +1,115 @@
+"""Hands bytes to another program, such as sendmail, with a deadline."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import selectors
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Mapping, Sequence
+
+from jobyard.runner.system import nameless_file
+from jobyard.units import format_duration
+
+_TAIL_BYTES = 500
+_POLL_SECONDS = 0.05
+# Leads the program's process group, and kills it if we die: nobody else would keep the deadline.
+_GUARD = ("/bin/sh", "-c", "read line; kill -s KILL 0")
+
+
+class ProgramError(Exception):
+    def __init__(self, message: str, exit_code: int | None = None) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code
+
+
+class Program:
+    def __init__(
+        self, words: Sequence[str], directory: str = "/", environment: Mapping[str, str] | None = None
+    ) -> None:
+        self._words, self._directory, self._environment = words, directory, environment
+        self._lock = threading.Lock()
+        self._group: int | None = None
+        self._is_killed = False
+
+    def feed(self, content: bytes, seconds: float) -> None:
+        """Runs it with `content` as its input. Raises ProgramError unless it exits with 0 in time."""
+        name = self._words[0]  # its arguments may be secret
+        try:
+            code, errors = self._run(content, time.monotonic() + seconds)
+        except OSError as error:
+            raise ProgramError(f"cannot run {name}: {error.strerror}") from None
+        if code == 0:
+            return
+        if code is None:
+            outcome = f"was killed after {format_duration(seconds)}"
+        else:
+            outcome = f"exited with code {code}" if code > 0 else f"was killed by signal {-code}"
+        tail = "".join(c if c.isprintable() else " " for c in errors.decode(errors="replace")).strip()
+        raise ProgramError(f"{name} {outcome}" + (f": {tail}" if tail else ""), code)
+
+    def kill(self) -> None:
+        """Ends this run and any later one. It may be called from another thread."""
+        with self._lock:
+            self._is_killed = True
+            self._kill_group()
+
+    def _kill_group(self) -> None:
+        if self._group is not None:
+            with contextlib.suppress(OSError):
+                os.killpg(self._group, signal.SIGKILL)
+
+    def _run(self, content: bytes, deadline: float) -> tuple[int | None, bytes]:
+        quiet = subprocess.DEVNULL
+        # A file, not a pipe, so that our death cannot hand it half a line.
+        with (
+            open(nameless_file(), "w+b") as source,
+            subprocess.Popen(_GUARD, stdin=subprocess.PIPE, stdout=quiet, process_group=0) as guard,
+        ):
+            try:
+                source.write(content)
+                source.seek(0)
+                with self._lock:
+                    if self._is_killed:
+                        return -signal.SIGKILL, b""
+                    self._group = guard.pid
+                    process = subprocess.Popen(
+                        self._words,
+                        stdin=source,
+                        stdout=quiet,
+                        stderr=subprocess.PIPE,
+                        cwd=self._directory,
+                        env=self._environment,
+                        process_group=guard.pid,
+                    )
+                return self._attend(process, deadline)
+            finally:
+                with self._lock:
+                    self._group = None
+                guard.kill()  # alone, since a sendmail may leave a child to do the delivery
+
+    def _attend(self, process: subprocess.Popen[bytes], deadline: float) -> tuple[int | None, bytes]:
+        assert process.stderr
+        tail = b""
+        with process.stderr as errors, selectors.PollSelector() as selector:
+            selector.register(errors, selectors.EVENT_READ)
+            while time.monotonic() < deadline:
+                # A child may hold the pipe open long after the exit.
+                has_exited = process.poll() is not None
+                if selector.select(0 if has_exited else _POLL_SECONDS):
+                    if not (chunk := os.read(errors.fileno(), 1 << 16)):
+                        break
+                    tail = (tail + chunk)[-_TAIL_BYTES:]
+                if has_exited:
+                    break
+        try:
+            return process.wait(max(0, deadline - time.monotonic())), tail
+        except subprocess.TimeoutExpired:
+            self._kill_group()
+            with contextlib.suppress(OSError, subprocess.TimeoutExpired):  # it may be stuck in the kernel
+                process.kill()  # it may have left the group
+                process.wait(1)
+            return None, tail
