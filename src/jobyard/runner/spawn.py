@@ -7,13 +7,14 @@ import os
 import signal
 from typing import Any
 
+from .userlog import OWN_STREAMS, check_log
+
 Launch = dict[str, Any]
 """program, argv, environment, directory, stdin, stdout, stderr, log, inputs and umask; and for the keeper,
 megabytes, seconds, stop_signal, grace and sandbox."""
 
 _WRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
-_OWN_STREAMS = ("/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/")  # the keeper's
 _NULL = os.open(os.devnull, os.O_RDWR)
 
 
@@ -37,8 +38,11 @@ def spawn(launch: Launch, environment: dict[str, str]) -> int:
                 os.stat(path)
             except OSError as error:
                 raise _failure("transfer-input", "find the input", path, error) from None
-        if launch["log"]:  # the manager writes it, but a job must not run unrecorded
-            _open("log", launch["log"], os.O_WRONLY | os.O_CREAT, opened)
+        if launch["log"]:  # the clerk writes it, but a job must not run unrecorded
+            try:
+                check_log(launch["log"], launch["umask"])
+            except OSError as error:
+                raise _failure("log", "write the log", launch["log"], error) from None
         stdin = _open("input", launch["stdin"], os.O_RDONLY, opened)
         stdout = _open("output", launch["stdout"], _WRITE, opened)
         stderr = _open("output", launch["stderr"], _WRITE, opened)
@@ -60,7 +64,7 @@ def _failure(step: str, action: str, path: str, error: OSError) -> CannotStartEr
 def _open(step: str, path: str, flags: int, opened: list[int]) -> int:
     if path == os.devnull:
         return _NULL
-    if path.startswith(_OWN_STREAMS):
+    if path.startswith(OWN_STREAMS):
         raise CannotStartError(step, errno.EBADF, f"a queued job has no {path}; name a file for its {step}")
     try:
         # Without O_NONBLOCK, a named pipe with nobody at its other end would stall every job.
