@@ -76,3 +76,19 @@ def test_every_location_is_mapped_before_it_is_checked(folder):
         f"a = {here}/a",
     )
     assert all(ad[name].startswith(here) for name in ("Cmd", "Iwd", "In", "Out", "Err", "UserLog"))
+
+
+@pytest.mark.parametrize(
+    ("lines", "value"),
+    [
+        ("log_xml = true", True),
+        ("log_format = XML", True),
+        ("log_format = json", 2),
+        ("log_format = text", False),
+        ("log_format = %d\narguments = $(log_format)", None),
+    ],
+)
+def test_the_format_of_the_log(folder, lines, value):
+    result = folder.read(f"log = job.log\n{lines}")
+    assert [repr(ad.get("UserLogUseXML")) for ad in result.ads()] == [repr(value)]
+    assert result.warnings == []

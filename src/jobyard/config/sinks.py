@@ -102,14 +102,17 @@ def split_url(text: str, schemes: tuple[str, ...]) -> SplitResult:
     try:
         url = urlsplit(text)
         (url.hostname or "").encode("idna")
-        # After a bare / ? or # in a password, the user's name would be taken for the host.
-        is_cut = "@" not in url.netloc and ":" in url.netloc and "@" in text and url.scheme in AMQP_SCHEMES
-        if url.scheme in schemes and url.hostname and url.port != 0 and not is_cut:
+        # Only a webhook has use for a query. In a path, an @ shows a password that was cut at its /.
+        has_excess = schemes != WEBHOOK_SCHEMES and (url.query or url.fragment or "@" in url.path)
+        if url.scheme in schemes and url.hostname and url.port != 0 and not has_excess:
             return url
     except ValueError:
         pass
     forms = " or ".join(f"{scheme}://HOST[:PORT]" for scheme in schemes)
-    raise ValueError(f"must begin {forms}" + "; in a password, write / ? # and @ as %XX" * ("@" in text))
+    no_options = ", and have no ?options" * (schemes != WEBHOOK_SCHEMES)
+    raise ValueError(
+        f"must begin {forms}{no_options}" + "; in a password, write / ? # @ as %XX" * ("@" in text)
+    )
 
 
 def _sink(name: str, section: Table) -> SinkConfig:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from jobyard.errors import InputError
+from jobyard.units import parse_megabytes
 
 T = TypeVar("T")
 
@@ -90,3 +91,15 @@ def of_type(kind: type[T], description: str) -> Callable[[Any], T]:
         return value
 
     return check
+
+
+def amount(value: Any) -> float:
+    if type(value) not in (int, float) or not 0 <= value < 1e15:
+        raise ValueError("must be a number, 0 or more")
+    return float(value)
+
+
+def megabytes(value: Any) -> int:
+    if size := parse_megabytes(str(value)):
+        return size
+    raise ValueError("must be more than 0")

@@ -14,7 +14,7 @@ from urllib.parse import SplitResult, unquote
 
 import pika
 from pika.adapters.select_connection import IOLoop, SelectConnection
-from pika.exceptions import AMQPError, ChannelClosedByBroker
+from pika.exceptions import AMQPError, ChannelClosedByBroker, IncompatibleProtocolError
 
 from jobyard.config.sinks import AMQP_SCHEMES, AmqpConfig
 
@@ -188,6 +188,8 @@ def _parameters(config: AmqpConfig, url: SplitResult) -> pika.ConnectionParamete
 def _cause(error: Any) -> str:
     """The innermost of pika's wrapped errors."""
     while True:
+        if isinstance(error, IncompatibleProtocolError):
+            return "it did not answer in AMQP; check the port, and whether it wants amqps"
         if text := getattr(error, "reply_text", None) or getattr(error, "strerror", None):
             return str(text)
         inner = getattr(error, "exceptions", None) or [getattr(error, "exception", None), *error.args]
