@@ -1,0 +1,306 @@
+"""Keeps the catalog true to the directories, and knows which logs may have something new."""
+
+import os
+import time
+from itertools import islice
+
+from jobyard.logs.follow.catalog import Catalog, Log
+from jobyard.logs.follow.directory import Directory
+from jobyard.logs.follow.held import Held
+from jobyard.logs.follow.lookout import Lookout, signature_at
+from jobyard.logs.follow.patterns import Patterns
+from jobyard.logs.follow.position import Position
+from jobyard.logs.follow.survey import Finding, Survey, View
+
+_MOST_SURVEYED = 1000  # series in one turn
+_LARGE_DIRECTORY = 1000
+_PAUSE_FOR_EACH_ENTRY = 25e-6  # between surveys of a large directory, where one is costly
+_GONE_KEPT = 2  # in a series that goes on
+
+
+class Tracker:
+    def __init__(self, patterns: Patterns, catalog: Catalog, lookout: Lookout, patience: float) -> None:
+        self.patterns, self.catalog, self.lookout = patterns, catalog, lookout
+        self.held = Held()
+        self.due: dict[str, set[Log]] = {}  # by series, in the order of their turns
+        self.is_behind = False
+        self._patience = patience
+        self._directories: dict[str, Directory] = {}
+        self._doubts: dict[str, dict[str, None]] = {path: {} for path in sorted(patterns.bases)}
+        self._unsettled: set[str] = set()  # the series whose files moved while they were surveyed
+        self._missing: dict[Log, None] = {}
+        self._cut_back: dict[str, float] = {}  # by series, when to stop waiting for the file to regrow
+        self._watched: dict[str, set[str]] = {}  # by series
+        for series in (*catalog.series, *catalog.passed_over):
+            self.doubt(series)
+        self._old_problems = set(catalog.problems)
+
+    def doubt(self, series: str) -> None:
+        """Stops the reading of the series until its files have been identified again."""
+        self._doubts.setdefault(os.path.dirname(series), {})[series] = None
+
+    def is_doubted(self, series: str) -> bool:
+        return series in self._doubts.get(os.path.dirname(series), ())
+
+    def make_due(self, log: Log) -> None:
+        self.due.setdefault(log.series, set()).add(log)
+
+    def seconds_to_survey(self) -> float | None:
+        times = (self._directory(path).next_survey for path in self._doubts)
+        soonest = min(times, default=None)
+        return None if soonest is None else max(0, soonest - time.monotonic())
+
+    def look(self) -> None:
+        for path in self.lookout.changes():
+            self._note(path)
+        for log in self.held.orphans:
+            self.make_due(log)
+        allowance, surveyed = _MOST_SURVEYED, set[str]()
+        while allowance > 0 and (ready := self._ready(surveyed)):
+            for directory in ready:
+                if allowance > 0:
+                    surveyed.add(directory.path)
+                    allowance -= 1 + self._survey(directory, allowance)
+        self.is_behind = allowance <= 0
+        if not self.is_behind:  # every directory that a file could have moved to has been seen
+            self._give_up_missing()
+        if not self.is_behind and not self._unsettled:
+            self.catalog.begin()
+            for path in self._old_problems:
+                if not os.path.lexists(path):
+                    self.catalog.report(path, None)
+            self._old_problems.clear()
+        self.catalog.expire()
+        self.held.expire()
+
+    def _directory(self, path: str) -> Directory:
+        if path not in self._directories:
+            self._directories[path] = Directory(path, self.patterns)
+        return self._directories[path]
+
+    def _ready(self, surveyed: set[str]) -> list[Directory]:
+        now = time.monotonic()
+        directories = (self._directory(path) for path in self._doubts if path not in surveyed)
+        return list(islice((one for one in directories if one.next_survey <= now), _MOST_SURVEYED))
+
+    def _note(self, path: str) -> None:
+        log = self.catalog.at.get(path)
+        if path in self._directories:
+            self._doubts.setdefault(path, {})
+        if log and log.position.offset:
+            self.make_due(log)
+        elif log:
+            self.doubt(log.series)
+        elif directory := self._directories.get(os.path.dirname(path)):
+            self._doubt_series_of(path, directory)
+
+    def _doubt_series_of(self, path: str, directory: Directory) -> None:
+        if log := self.catalog.at.get(path):
+            self.doubt(log.series)
+        if series := Survey(self.catalog, self.patterns, directory).series_of(path):
+            self.doubt(series)
+        elif not directory.has(path):
+            self.catalog.report(path, None)
+            self.lookout.unwatch(path)
+
+    def _list(self, directory: Directory) -> bool:
+        self.lookout.watch_directory(directory.path)
+        try:
+            paths, children = directory.refresh()
+        except OSError as error:
+            self.catalog.report(directory.path, f"cannot be listed: {error.strerror}")
+            self.lookout.remind(directory.path, 10)
+            return False
+        if self.catalog.problems.get(directory.path, "").startswith("cannot be listed"):
+            self.catalog.report(directory.path, None)
+        for path in sorted(paths):
+            self._doubt_series_of(path, directory)
+        for path in sorted(children):
+            self._doubts.setdefault(path, {})
+        return True
+
+    def _survey(self, directory: Directory, allowance: int) -> int:
+        if not self._list(directory):
+            # Nothing is known of its files, so none is given up. The next listing brings them back.
+            for series in self._doubts.pop(directory.path):
+                self.due.pop(series, None)
+                self.lookout.remind(series, 10)
+            directory.forget()
+            return 0
+        doubted = self._doubts[directory.path]
+        batch = list(islice(doubted, allowance))
+        for series in batch:
+            del doubted[series]
+            self._unsettled.discard(series)
+        is_all = not doubted
+        survey = Survey(self.catalog, self.patterns, directory)
+        findings = survey.run(batch, self.held.is_intact, self._may_regrow)
+        is_listed = bool(batch) and self._list(directory)
+        for series, finding in findings.items():
+            if is_listed and survey.still_holds(series, finding):
+                self._apply(series, finding)
+            else:
+                self.doubt(series)
+                self._unsettled.add(series)
+        if not doubted:
+            del self._doubts[directory.path]
+            if not directory.exists and directory.path not in self.patterns.bases:
+                del self._directories[directory.path]
+                self.lookout.unwatch_directory(directory.path)
+        if is_all and self._patience and len(directory.names) > _LARGE_DIRECTORY:
+            directory.next_survey = time.monotonic() + len(directory.names) * _PAUSE_FOR_EACH_ENTRY
+        return len(batch)
+
+    def _may_regrow(self, series: str) -> bool:
+        """A log that is shorter than it was may be stale in a cache, or be delivered again from its start."""
+        left = self._cut_back.setdefault(series, time.monotonic() + self._patience) - time.monotonic()
+        if left > 0:
+            self.lookout.remind(series, left)
+        return left > 0
+
+    def _apply(self, series: str, finding: Finding) -> None:
+        catalog = self.catalog
+        for log in finding.lost:
+            catalog.unplace(log)
+            self._lose(log, finding)
+        has_changed = False
+        for log, view in finding.found.items():
+            has_changed |= log.path != view.path
+            self._place(log, view)
+            if log in finding.short:
+                catalog.tell(
+                    log.series, log.uid, "grew while it was copied and truncated; events may be lost"
+                )
+                log.position, log.is_finished = finding.short[log], True
+        if finding.is_repeated:
+            uid = finding.unread[-1][0].status.st_uid
+            catalog.tell(
+                series, uid, "was changed in place, and is read again from its start; events may repeat"
+            )
+        unread = []
+        for view, known in finding.unread:
+            has_changed |= not known or known.path != view.path
+            unread.append(self._adopt(view, known))
+        if has_changed:
+            self._put_in_order(series, unread)
+        if not finding.is_cut_back:
+            self._cut_back.pop(series, None)
+        if finding.views:
+            catalog.pass_over(series, sorted(finding.passed_over))
+        elif series not in catalog.series:
+            catalog.pass_over(series, [])
+        self._watch(series, finding)
+
+    def _watch(self, series: str, finding: Finding) -> None:
+        catalog = self.catalog
+        refused = {view.path: view for view in finding.refused}
+        views = {view.path: view for view in finding.views} | {
+            view.path: view for view in finding.found.values()
+        }
+        watched = {
+            path for path in views if path in catalog.at or path in refused or self.patterns.match(path)
+        }
+        watched |= {path for path in finding.family[:1] if path == series}  # perhaps a link to nothing yet
+        for path in watched:
+            self.lookout.watch(path, views[path].signature if path in views else None)
+            if path in refused:
+                catalog.report(path, refused[path].problem, refused[path].status.st_uid)
+                if refused[path].is_error:
+                    self.lookout.remind(path, 10)
+            elif path not in catalog.at:
+                catalog.report(path, None)
+        for path in self._watched.pop(series, set()) - watched:
+            if path not in catalog.at:
+                catalog.report(path, None)
+                self.lookout.unwatch(path)
+        if watched:
+            self._watched[series] = watched
+
+    def _place(self, log: Log, view: View) -> None:
+        catalog = self.catalog
+        if (displaced := catalog.at.get(view.path, log)) is not log and displaced.series != view.series:
+            self.doubt(displaced.series)
+        if log.path != view.path:
+            log.is_rotated = view.path != view.series
+        # A file renamed to another log's name stays in its series until it is read, to keep events in order.
+        is_near = os.path.dirname(view.path) == os.path.dirname(log.series)
+        was_seen = catalog.is_placed(log) and (log.path, log.inode) == (view.path, view.status.st_ino)
+        self.due.get(log.series, set()).discard(log)
+        catalog.place(log, log.series if is_near else view.series, view.path, view.status.st_ino)
+        self._missing.pop(log, None)
+        self.held.orphans.pop(log, None)
+        if not view.problem and not (
+            was_seen and log.is_finished and view.status.st_size == log.position.offset
+        ):
+            self.make_due(log)
+
+    def _adopt(self, view: View, known: Log | None) -> Log:
+        log = known or Log(self.catalog.next_number(), view.series, view.path, uid=view.status.st_uid)
+        if not known:
+            log.is_rotated = view.path != view.series
+            same_inode = self.catalog.by_inode.get(view.status.st_ino, ())
+            log.is_tainted = any(other.is_tainted and other.path == view.path for other in same_inode)
+        if not known or log.position != Position.before(view.head):
+            log.position = Position.before(view.head)
+            self.catalog.touch(log)
+        self._place(log, view)
+        return log
+
+    def _put_in_order(self, series: str, unread: list[Log]) -> None:
+        catalog = self.catalog
+        live = catalog.at.get(series)
+        for log in (*unread, *([live] if live else [])):
+            log.rank = catalog.next_number()
+            catalog.touch(log)
+        if live:
+            gone = (
+                log for log in catalog.series[live.series] if log.gone_since and log not in self.held.orphans
+            )
+            for log in sorted(gone, key=lambda log: -log.rank)[_GONE_KEPT:]:
+                catalog.forget(log)
+
+    def _lose(self, log: Log, finding: Finding) -> None:
+        if not log.position.offset and any(
+            view.status.st_ino == log.inode and log.position.has_head(view.head) and not view.problem
+            for view in finding.views
+        ):
+            self._missing.pop(log, None)
+            self.held.release(log)
+            self.catalog.forget(log)  # it turned out to be a copy of a log that is known
+        elif self._is_orphan(log):
+            self.held.orphans.setdefault(log, time.monotonic())
+            self.make_due(log)
+        else:
+            self.held.release(log)
+            self._missing[log] = None
+
+    def _is_orphan(self, log: Log) -> bool:
+        """Whether it is still open here, and has been deleted or moved out of sight."""
+        if not self.held.is_intact(log):
+            return False
+        now = signature_at(log.path)
+        return now is None or now[0] != log.inode
+
+    def _give_up_missing(self) -> None:
+        missing, self._missing = self._missing, {}
+        for log in missing:
+            self.give_up(log)
+
+    def give_up(self, log: Log) -> None:
+        self.held.release(log)
+        if not log.is_finished and not log.gone_since:
+            self.catalog.tell(
+                log.path,
+                log.uid,
+                f"was deleted, truncated or moved away, and no copy was found; any events after its first "
+                f"{log.position.offset} bytes are lost",
+            )
+        self.catalog.bury(log)
+
+    def rehome(self, log: Log) -> None:
+        """Moves a log that has been read to its end into the series that its name belongs to."""
+        directory = self._directories.get(os.path.dirname(log.path))
+        series = directory and Survey(self.catalog, self.patterns, directory).series_of(log.path)
+        if series and series != log.series:
+            self.catalog.place(log, series, log.path, log.inode)
+            self.doubt(series)
