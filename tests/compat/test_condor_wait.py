@@ -3,7 +3,9 @@ import subprocess
 import pytest
 from harness import RUNNING
 
-from jobyard.compat.userlog import ABORT, HOLD, TERMINATE, LogReader
+from jobyard.compat.userlog import LogReader
+from jobyard.logs.render import render
+from jobyard.model.events import Event
 
 
 def event(number, job, body):
@@ -67,20 +69,20 @@ def test_an_event_counts_only_with_its_last_byte(tmp_path):
     for length in range(len(text) + 1):
         log.write_text(text[:length])
         seen += [(length, found.type) for found in reader.new_events()]
-    assert seen == [(len(text), TERMINATE)]
+    assert seen == [(len(text), "terminate")]
 
 
 def test_a_torn_event_does_not_borrow_the_next_ones_end(tmp_path):
     text, log = terminated("1.0"), tmp_path / "job.log"
     for length in range(len(text)):
         log.write_text(text[:length] + held("2.0"))
-        assert [(e.type, e.cluster) for e in LogReader(str(log)).new_events()] == [(HOLD, 2)], length
+        assert [(e.type, e.cluster) for e in LogReader(str(log)).new_events()] == [("hold", 2)], length
 
 
 def test_a_reason_cannot_pose_as_an_event(tmp_path):
     log = tmp_path / "job.log"
-    log.write_text(held("1.0", event(ABORT, "1.0", "Job was aborted.").splitlines()[0]))
-    assert [found.type for found in LogReader(str(log)).new_events()] == [HOLD]
+    log.write_text(held("1.0", event(9, "1.0", "Job was aborted.").splitlines()[0]))
+    assert [found.type for found in LogReader(str(log)).new_events()] == ["hold"]
 
 
 def test_a_log_that_is_replaced_is_read_from_its_start(tmp_path):
@@ -90,10 +92,35 @@ def test_a_log_that_is_replaced_is_read_from_its_start(tmp_path):
     assert len(list(reader.new_events())) == 1
     other.write_text(terminated("1.0"))
     other.replace(log)
-    assert [found.type for found in reader.new_events()] == [TERMINATE]
+    assert [found.type for found in reader.new_events()] == ["terminate"]
 
 
-@pytest.mark.parametrize("text", ["<c>\n</c>\n", '{"MyType": "SubmitEvent"}\n', "executable = job.sh\n"])
-def test_another_kind_of_file_is_not_taken_for_done(condor, text):
+def test_another_kind_of_file_is_not_taken_for_done(condor):
+    condor.write("job.log", "executable = job.sh\n")
+    assert "not a user log" in condor.refusal("condor_wait job.log")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<c>\n</c>\n",
+        '{"MyType": "SubmitEvent"}\n',
+        submitted("7.0")[:20] + held("7.0"),
+        submitted("7.0") + event(5, "7.0", "Job terminated."),
+    ],
+)
+def test_damage_is_reported_and_not_taken_for_done(condor, text):
     condor.write("job.log", text)
-    assert "not a user log in the text format" in condor.refusal("condor_wait job.log")
+    result = condor("condor_wait -wait 0 job.log", code=1)
+    assert "Time expired" in result.stdout and "job.log: skipped bytes" in result.stderr
+
+
+@pytest.mark.parametrize("form", ["xml", "json"])
+def test_other_forms_of_log(condor, form):
+    ending = Event("terminate", 1e9, {"TerminatedNormally": True, "ReturnValue": 3})
+    begun = render(7, 0, Event("submit", 1e9, {}), form).decode()
+    condor.write("job.log", begun)
+    assert "Time expired" in condor("condor_wait -wait 0 job.log", code=1).stdout
+    condor.write("job.log", begun + render(7, 0, ending, form).decode())
+    assert condor.out("condor_wait -wait 0 job.log") == "All jobs done.\n"
+    assert condor.out("condor_q -userlog job.log -af:j JobStatus ExitCode") == "7.0 4 3\n"

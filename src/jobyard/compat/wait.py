@@ -15,11 +15,14 @@ from .tool import Tool
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from jobyard.logs.parse import Logged
+
     from .tool import Warn
 
-_BEGINNINGS = (userlog.SUBMIT, userlog.CLUSTER_SUBMIT)
-_ENDS = (userlog.TERMINATE, userlog.ABORT, userlog.CLUSTER_REMOVE)
-_STATUS_WORDS = {userlog.SUBMIT: "submitted", userlog.TERMINATE: "completed", userlog.ABORT: "aborted"}
+_BEGINNINGS = ("submit", "cluster_submit")
+_ENDS = ("terminate", "abort", "cluster_remove")
+_SIGNS_OF_LIFE = ("execute", "evict", "hold", "release")
+_STATUS_WORDS = {"submit": "submitted", "terminate": "completed", "abort": "aborted"}
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
 
 
@@ -31,8 +34,8 @@ class _Watch:
         self._unfinished: set[tuple[int, ...]] = set()
         self._ended: set[tuple[int, ...]] = set()
 
-    def take(self, event: userlog.Event) -> None:
-        job = event.cluster, event.proc, event.subproc
+    def take(self, event: Logged, text: bytes) -> None:
+        job = event.cluster, event.proc, event.attrs.get("Subproc", -1)
         if job[: len(self._wanted)] != self._wanted:
             return
         if event.type in _BEGINNINGS:
@@ -40,23 +43,27 @@ class _Watch:
             self._ended.discard(job)
         elif event.type in _ENDS:
             self._unfinished.discard(job)
-            if event.type != userlog.CLUSTER_REMOVE:
+            if event.type != "cluster_remove":
                 self._ended.add(job)
+        elif event.type in _SIGNS_OF_LIFE and job not in self._ended:  # its submission may be lost
+            self._unfinished.add(job)
         if self._echoes:
-            print("\n".join("\t".join(map(safe, line.split("\t"))) for line in event.text.splitlines()))
+            lines = (line.decode("utf-8", "surrogateescape") for line in text.splitlines())
+            print("\n".join("\t".join(map(safe, line.split("\t"))) for line in lines))
         if self._shows_status and (words := _status_words(event)):
             print(".".join(map(str, job)), words)
 
-    def verdict(self) -> str | None:
+    def verdict(self, is_damaged: bool) -> str | None:
         if self._number is None:
-            return None if self._unfinished else "All jobs done."
+            # Damage may hide a job, so that there is no job is then no proof.
+            return None if self._unfinished or (is_damaged and not self._ended) else "All jobs done."
         # The spelling is HTCondor's.
         return f"Specifed number of jobs ({self._number}) done." if len(self._ended) >= self._number else None
 
 
-def _status_words(event: userlog.Event) -> str | None:
-    if event.type == userlog.EXECUTE:
-        return "executing on host " + safe(event.text.splitlines()[0].partition("host: ")[2])
+def _status_words(event: Logged) -> str | None:
+    if event.type == "execute":
+        return "executing on host " + safe(str(event.attrs.get("ExecuteHost", "")))
     return _STATUS_WORDS.get(event.type)
 
 
@@ -73,19 +80,22 @@ def _wait(arguments: Arguments, warn: Warn) -> int:
     watch, reader = _Watch(arguments, _job_number(job[0]) if job else ()), userlog.LogReader(path)
     seconds = arguments.number("wait")
     deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
-    pause = _SHORTEST_PAUSE
+    pause, reported = _SHORTEST_PAUSE, 0
     while True:
         try:
             # All that is there comes before the verdict: a log that is used again has old ends at its start.
-            for event in reader.new_events():
-                watch.take(event)
+            for event, text in reader.new_events_with_text():
+                watch.take(event, text)
                 pause = _SHORTEST_PAUSE
         except OSError as error:
             if error.filename is None:
                 raise
             print(safe(f"Couldn't open {path}: {error.strerror}"), file=sys.stderr)
             return 1
-        verdict, left = watch.verdict(), deadline - time.monotonic()
+        for damage in reader.damage[reported:]:
+            warn(f"{path}: skipped bytes {damage.start} to {damage.end}: {damage.problem}")
+        reported = len(reader.damage)
+        verdict, left = watch.verdict(reported > 0), deadline - time.monotonic()
         if verdict or left <= 0:
             print(verdict or "Time expired.")
             return 0 if verdict else 1

@@ -1,0 +1,56 @@
+"""Writes an event's ad as XML or JSON, laid out as HTCondor does."""
+
+import json
+from typing import Any
+
+from .kinds import Attrs
+from .values import is_expression, value_text
+
+_MARKUP = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+# HTCondor's XML has a ClassAd's escapes inside the markup, and knows no other entities.
+_XML_STRING = str.maketrans(
+    {**{chr(code): f"\\{code:03o}" for code in (*range(32), 127)}, "\\": "\\\\", **_MARKUP}
+)
+_XML_EXPRESSION = str.maketrans({**{chr(code): " " for code in (*range(32), 127)}, **_MARKUP})
+
+
+def xml_text(ad: Attrs) -> str:
+    return "<c>\n" + "".join(f"    {_xml_attribute(*entry)}\n" for entry in ad.items()) + "</c>\n"
+
+
+def _xml_attribute(name: str, value: Any) -> str:
+    return f'<a n="{name}">{_xml_value(value)}</a>'
+
+
+def _xml_value(value: Any) -> str:
+    match value:
+        case bool():
+            return f'<b v="{"t" if value else "f"}"/>'
+        case int():
+            return f"<i>{value}</i>"
+        case float():
+            return f"<r>{value!r}</r>"
+        case str():
+            return f"<s>{value.translate(_XML_STRING)}</s>"
+        case list():
+            return f"<l>{''.join(map(_xml_value, value))}</l>"
+        case dict() if is_expression(value):
+            return f"<e>{value_text(value).translate(_XML_EXPRESSION)}</e>"
+        case dict():
+            return f"<c>{''.join(_xml_attribute(*entry) for entry in value.items())}</c>"
+    return "<un/>"
+
+
+def json_text(ad: Attrs) -> str:
+    return "{\n" + ",\n".join(f'  "{name}": {_json_value(value)}' for name, value in ad.items()) + "\n}\n"
+
+
+def _json_value(value: Any) -> str:
+    if is_expression(value):
+        # The escaped slashes are how HTCondor's reader tells an expression from a string.
+        return f'"\\/Expr({_json_value(value_text(value))[1:-1]})\\/"'
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f'"{name}": {_json_value(item)}' for name, item in value.items()) + " }"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_json_value, value))}]"
+    return json.dumps(value, ensure_ascii=False)  # that reader garbles a \u escape beyond ASCII
