@@ -15,16 +15,16 @@ import zlib
 from bisect import bisect_right
 from itertools import accumulate
 
+from jobyard.logs.render import ENDINGS
 from jobyard.runner.userlog import open_log
 
 from .disk import write_at
 
-LONGEST_EVENT = 1 << 16
-
 ANCHOR_BYTES = 2048
+
+_LONGEST_EVENT = 1 << 20
 _REOPENINGS = 10
 _FORM_BY_FIRST_BYTE = {b"0": "text", b"1": "text", b"<": "xml", b"{": "json"}
-_ENDS = {"text": b"\n...\n", "xml": b"\n</c>\n", "json": b"\n}\n"}
 
 # What is cut off must be an event beyond doubt: a start, and then only indented lines and part of an end.
 _TORN = {
@@ -97,22 +97,22 @@ class LogFile:
 
     def form(self) -> str | None:
         """HTCondor's reader takes the whole file to have the form of its first event."""
-        start = self.read(0, 1).strip() or self.read(0, LONGEST_EVENT).lstrip()
+        start = self.read(0, 4096).lstrip() or self.read(0, _LONGEST_EVENT).lstrip()
         return _FORM_BY_FIRST_BYTE.get(start[:1])
 
     def prepare_end(self, form: str) -> None:
         """Leaves nothing at the end that would swallow the next event."""
         size = self.status().st_size
-        if not size or self.read_before(size, len(_ENDS[form])) == _ENDS[form]:
+        if not size or self.read_before(size, len(ENDINGS[form])) == ENDINGS[form]:
             return
         size = self.steady_size()
-        tail = self.read_before(size, LONGEST_EVENT)
+        tail = self.read_before(size, _LONGEST_EVENT)
         written = tail.rstrip(b"\0")  # a power cut can leave zeros
         # A torn event goes: sealed, it would stop a reader, or pass for whole and then be written again.
         torn = re.compile(_TORN[form] + rb"\Z", re.MULTILINE).search(written, int(size > len(tail)))
         kept = written[: torn.start()] if torn else written
         if kept != tail and not self.cut(size - len(tail) + len(kept), size):
-            kept = self.read_before(self.steady_size(), LONGEST_EVENT)
+            kept = self.read_before(self.steady_size(), _LONGEST_EVENT)
         if kept and not kept.endswith(b"\n"):
             self.append(b"\n")
         if form == "text" and re.search(rb"(?m)^\d{3} \(", kept.rpartition(b"\n...")[2]):

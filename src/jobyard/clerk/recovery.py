@@ -14,7 +14,7 @@ from itertools import accumulate
 
 from .disk import sync, sync_directory
 from .intents import Intent
-from .logfile import ANCHOR_BYTES, LONGEST_EVENT, LockedError, LogFile
+from .logfile import ANCHOR_BYTES, LockedError, LogFile
 
 _SLACK = 1 << 22  # what writers that take no lock may have added between the intent and the write
 _STARTS = {"text": rb"(?=\d{3} \(\d+\.[-\d]+\.\d+\) )", "xml": rb"<c>\n    <a ", "json": rb'\{\n  "'}
@@ -124,14 +124,18 @@ def _mend(log: LogFile, start: int, intent: Intent) -> int:
     count, end = _find(found, texts)
     if count == len(texts):
         return count
-    rest = found[end : end + 2 * LONGEST_EVENT]
-    is_to_the_end = start + end + len(rest) == log.steady_size()
+    rest = found[end:]
+    is_to_the_end = start + len(found) == log.steady_size()
     torn = _find_torn(rest, texts[count], intent.form, is_to_the_end)
     if torn is None:
         return count
     first, stop = torn
     if stop == len(rest) and b"\0" not in rest[first:]:
-        log.append(texts[count][stop - first :])
+        try:
+            log.append(texts[count][stop - first :])
+        except OSError:
+            log.prepare_end(intent.form)  # with no room to finish it, cut it off
+            raise
         return count + 1
     with contextlib.suppress(PermissionError):  # an append-only file
         log.overwrite(start + end + first, _filler(stop - first, intent.form))

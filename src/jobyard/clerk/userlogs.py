@@ -78,13 +78,14 @@ class LogWriter:
             self._journal = self._journal or Journal(self._journal_path, self._yard_id)
         except OSError as error:
             return dict.fromkeys(paths, _journal_failure(error))
-        self._journal.forget(settled, {*stuck, *(entry.path for entry in entries if entry.seq <= settled)})
+        lagging = {*stuck, *(entry.path for entry in entries if entry.seq <= settled)}
+        self._journal.forget(settled, lagging)
         batch = _Batch(self._journal)
         batch.recover(None if self._is_first_batch else paths)
         self._is_first_batch = False
         batch.append(entries, self._kept_locked)
         failures = {path: failure for path, failure in batch.failures.items() if path in paths}
-        self._kept_locked = {path for path in self._kept_locked - paths if path in stuck}
+        self._kept_locked = (self._kept_locked & lagging) - paths
         self._kept_locked.update(path for path, failure in failures.items() if failure.is_locked)
         return failures
 
