@@ -2,8 +2,8 @@
 
     python benchmarks/log_parsing.py [--rounds N] [--jobs N]
 
-It needs the `htcondor` package, and exits with 1 if a target is missed. Rates are per second of CPU time, from
-the best round.
+It needs the `htcondor` package, and exits with 1 if a target is missed. Rates are per second of CPU time,
+from the best round.
 """
 
 from __future__ import annotations

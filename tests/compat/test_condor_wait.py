@@ -52,7 +52,7 @@ def test_waits_for_a_real_job(condor, yard):
         (submitted("7.1") + submitted("7.10") + terminated("7.1"), "7.10", 1),
         (submitted("7.1") + submitted("7.2") + terminated("7.1") * 2, "-num 2", 1),
         (submitted("7.1") + event(9, "7.1", "Job was aborted.\n\tgone"), "-num 1", 0),
-        (event(35, "7.-01", "Cluster submitted") + submitted("7.0") + terminated("7.0"), "", 1),
+        (event(35, "7.-01", "Cluster submitted from host: h") + submitted("7.0") + terminated("7.0"), "", 1),
         ((submitted("7.1") + terminated("7.1")).replace("2026-01-02", "01/02"), "-num 1", 0),
         ((submitted("7.1") + terminated("7.1")).replace("\n", "\r\n"), "-num 1", 0),
     ],

@@ -13,7 +13,7 @@ RECORDED = sorted(path.name.removesuffix(".events.jsonl") for path in RECORDINGS
 RECORDED_AT = 1798177000
 
 _TIMES = "\t\tUsr 1 02:03:04, Sys 0 00:00:05  -  Run Remote Usage\n"
-"\t\tUsr 0 00:00:06, Sys 0 00:00:07  -  Run Local Usage"
+_TIMES += "\t\tUsr 0 00:00:06, Sys 0 00:00:07  -  Run Local Usage"
 TIMES = _TIMES + "\n" + _TIMES.replace("Run", "Total")
 _BYTES = "\t10  -  Run Bytes Sent By Job\n\t20  -  Run Bytes Received By Job"
 BYTES = _BYTES + "\n" + _BYTES.replace("Run", "Total")

@@ -101,6 +101,7 @@ def test_a_torn_event_may_be_followed_by_another_form(first, second):
         TERMINATE.replace(b"value 3)", b"value "),
         TERMINATE[:130] + b"\n...\n",
         entry(5, "Job terminated."),
+        TERMINATE[: TERMINATE.index(b"Run Local Usage")] + b"Run Local Usage\n...\n",
         entry(5, "Job was held."),
         entry(9, "Job was abo"),
         entry(9, "Job was aborted.\n\twhy\ngarbage"),
@@ -110,7 +111,7 @@ def test_a_torn_event_may_be_followed_by_another_form(first, second):
         b'{\n  "a": ' + b"[" * 100_000 + b"\n}\n",
         b"<c>\n" + b'<a n="a"><c>' * 10_000 + b"\n</c>\n",
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_damage_is_skipped_and_is_never_an_end(broken):
     found = whole(HOLD + broken + HOLD)

@@ -3,6 +3,7 @@ import random
 import pytest
 from logs.samples import BODIES, RECORDED, entry, events_in, htcondor_reads, recorded, typed, zone  # noqa: F401
 
+from jobyard.classad import Literal, unparse
 from jobyard.logs.render import ENDINGS, LOG_FORMS, render
 from jobyard.model.events import TYPE_NUMBERS, Event, usage_text
 
@@ -117,6 +118,15 @@ def test_no_text_breaks_or_forges_an_event(text, form, tmp_path):
         return text if isinstance(value, str) else value
 
     events = [Event(e.type, MOMENT, with_values(e.attrs, hostile) | {text: 1}) for e in samples()]
+    assert_read_as_written(events, form, tmp_path)
+
+
+def test_no_expression_or_list_breaks_an_event(form, tmp_path):
+    values = [{"expr": r'strcat(a, "\377\n...\n\\", "\")\\/") < 1'}, {"expr": "'a b' + 1"}]
+    for text in HOSTILE[:13]:
+        values += [[text, 1], {"a": text}, {"expr": text}, {"expr": f"a == {unparse(Literal(text))}"}]
+    events = [Event("job_ad", MOMENT, {"A": value}) for value in values]
+    events += [Event("execute", MOMENT, {"ExecuteProps": {"A": value}}) for value in values]
     assert_read_as_written(events, form, tmp_path)
 
 

@@ -14,17 +14,16 @@ from .values import read_expression, read_value
 _INT = "-?[0-9]{1,19}"
 _CLOCK = "[0-9]{1,10} [0-9]{2}:[0-9]{2}:[0-9]{2}"
 _OUTCOME = (
-    rf"\n[ \t]+\((?:1\) Normal termination \(return value (?P<ReturnValue>{_INT})\)"
-    rf"|0\) Abnormal termination \(signal (?P<TerminatedBySignal>{_INT})\)"
-    r"(?:\n[ \t]+\((?:1\) Corefile in: (?P<CoreFile>.*)|0\) No core file))?)"
+    rf"\n[ \t]+\((?:1\) Normal termination \(return value (?P<ReturnValue>{_INT})\) *"
+    rf"|0\) Abnormal termination \(signal (?P<TerminatedBySignal>{_INT})\) *"
+    r"(?:\n[ \t]+\((?:1\) Corefile in: (?P<CoreFile>.*)|0\) No core file *))?)"
 )
-_TIMES = [
-    rf"(?:\n[ \t]+(?P<{name}>Usr {_CLOCK}, Sys {_CLOCK}) +- +{label})?" for name, label in USAGES.items()
-]
+_TIMES = [rf"\n[ \t]+(?P<{name}>Usr {_CLOCK}, Sys {_CLOCK}) +- +{label} *" for name, label in USAGES.items()]
+_RUN_TIMES = f"(?:{''.join(_TIMES[:2])})?"
 _BYTES = [
-    rf"(?:\n[ \t]+(?P<{name}>{_INT}) +- +{label} By (?:Job|Node))?" for name, label in BYTE_COUNTS.items()
+    rf"(?:\n[ \t]+(?P<{name}>{_INT}) +- +{label} By (?:Job|Node) *)?" for name, label in BYTE_COUNTS.items()
 ]
-_ENDING = _OUTCOME + "".join(_TIMES + _BYTES) + r"(?![^\n])"
+_ENDING = rf"{_OUTCOME}(?:{''.join(_TIMES + _BYTES)})?(?![^\n])"
 _TRANSFER_TYPES = {words: number for number, words in TRANSFER_STEPS.items()}
 _MEMORY_SIZES = ("MemoryUsage", "ResidentSetSize", "ProportionalSetSize")
 _MANGLED = "an event is cut short or mangled"
@@ -141,7 +140,7 @@ def _take_fields(found: re.Match[str], attrs: Attrs) -> None:
             attrs[name] = text
 
 
-def _terminate(body: str, attrs: Attrs, pattern: str = r"Job terminated\." + _ENDING) -> None:
+def _terminate(body: str, attrs: Attrs, pattern: str = r"Job terminated\. *" + _ENDING) -> None:
     found = _match(pattern, body)
     _take_fields(found, attrs)
     lines = body[found.end() + 1 :].split("\n")
@@ -152,7 +151,7 @@ def _terminate(body: str, attrs: Attrs, pattern: str = r"Job terminated\." + _EN
 
 
 def _node_terminate(body: str, attrs: Attrs) -> None:
-    _terminate(body, attrs, rf"Node (?P<Node>{_INT}) terminated\." + _ENDING)
+    _terminate(body, attrs, rf"Node (?P<Node>{_INT}) terminated\. *" + _ENDING)
     attrs["Node"] = int(attrs["Node"])
 
 
@@ -186,7 +185,7 @@ def _columns(heading: str) -> list[tuple[str, str, slice]]:
 
 _EVICT = (
     rf"Job was evicted\.(?: Code ({_INT}) Subcode ({_INT}))?.*\n[ \t]+\(([01])\) (.*)"
-    + "".join(_TIMES[:2] + _BYTES[:2])
+    + "".join([_RUN_TIMES, *_BYTES[:2]])
     + rf"(?:{_OUTCOME})?(?![^\n])"
 )
 
@@ -208,7 +207,7 @@ def _evict(body: str, attrs: Attrs) -> None:
 
 
 def _checkpoint(body: str, attrs: Attrs) -> None:
-    _take_fields(_match(r"Job was checkpointed\." + "".join(_TIMES[:2]) + _BYTES[0], body), attrs)
+    _take_fields(_match(r"Job was checkpointed\." + _RUN_TIMES + _BYTES[0], body), attrs)
 
 
 def _shadow_exception(body: str, attrs: Attrs) -> None:
@@ -247,7 +246,7 @@ def _with_reason(opening: str, body: str, attrs: Attrs, name: str = "Reason") ->
 
 
 def _abort(body: str, attrs: Attrs) -> None:
-    _match(r"Job was aborted(?: by the user)?\.(?>(?:\n[ \t].*|\n)*)\Z", body)
+    _match(r"Job was aborted(?: by the user)?\. *(?>(?:\n[ \t].*|\n)*)\Z", body)
     _with_reason("", body, attrs)
 
 

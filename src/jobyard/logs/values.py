@@ -9,6 +9,7 @@ from typing import Any
 from jobyard.errors import InputError
 
 _REAL = re.compile(r"-?[0-9]{1,18}\.[0-9]{1,20}(?:[eE][-+]?[0-9]{1,2})?")
+_ESCAPE = re.compile(r"\\(?:([23][0-7][0-7])|.)")
 _WORDS = {"true": True, "false": False, "undefined": None}
 # In the old syntax a backslash escapes only a quote, and not the one that ends the line.
 _PLAIN_BACKSLASH = re.compile(r'\\(?!".)')
@@ -38,17 +39,30 @@ def read_expression(text: str) -> Any:
 
 
 def value_text(value: Any) -> str:
-    """What is no ClassAd value becomes `error`."""
     if isinstance(value, str):
         return '"' + value.replace('"', '\\"') + '"'
     if type(value) is int:
         return str(value)
+    return _ESCAPE.sub(_in_old_syntax, expression_text(value))
+
+
+def _in_old_syntax(escape: re.Match[str]) -> str:
+    if escape[0] != "\\\\":
+        return escape[0]
+    # That syntax has no way to end an inner string with a backslash.
+    return "\\ " if escape.string.startswith('"', escape.end()) else "\\"
+
+
+def expression_text(value: Any) -> str:
+    """In the new syntax. What is no ClassAd value becomes `error`."""
     from jobyard.classad import from_json, unparse
 
     try:
-        return unparse(from_json(value), old=True)
+        text = unparse(from_json(value), old=True)
     except InputError:
         return "error"
+    # HTCondor's reader fails on a byte that is not UTF-8.
+    return _ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], text)
 
 
 def is_expression(value: Any) -> bool:

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from .kinds import Attrs
-from .values import is_expression, value_text
+from .values import expression_text, is_expression
 
 _MARKUP = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 # HTCondor's XML has a ClassAd's escapes inside the markup, and knows no other entities.
@@ -35,7 +35,7 @@ def _xml_value(value: Any) -> str:
         case list():
             return f"<l>{''.join(map(_xml_value, value))}</l>"
         case dict() if is_expression(value):
-            return f"<e>{value_text(value).translate(_XML_EXPRESSION)}</e>"
+            return f"<e>{expression_text(value).translate(_XML_EXPRESSION)}</e>"
         case dict():
             return f"<c>{''.join(_xml_attribute(*entry) for entry in value.items())}</c>"
     return "<un/>"
@@ -48,7 +48,7 @@ def json_text(ad: Attrs) -> str:
 def _json_value(value: Any) -> str:
     if is_expression(value):
         # The escaped slashes are how HTCondor's reader tells an expression from a string.
-        return f'"\\/Expr({_json_value(value_text(value))[1:-1]})\\/"'
+        return f'"\\/Expr({_json_value(expression_text(value))[1:-1]})\\/"'
     if isinstance(value, dict):
         return "{ " + ", ".join(f'"{name}": {_json_value(item)}' for name, item in value.items()) + " }"
     if isinstance(value, list):
