@@ -15,11 +15,13 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import uvicorn
 
 from . import __version__
 from .api.app import make_app
+from .api.connections import PeerProtocol
 from .errors import JobyardError, UnavailableError
 from .manager.service import Manager
 from .runner import system
@@ -50,8 +52,16 @@ class _Server(uvicorn.Server):
         await self.stopping.wait()
 
 
-def serve(yard: Yard, on_ready: Callable[[], None]) -> None:
-    yard.make_private()
+class Launched(NamedTuple):
+    """What the launcher of a shared yard hands to its manager."""
+
+    listener: socket.socket
+    launcher: socket.socket
+
+
+def serve(yard: Yard, on_ready: Callable[[], None], launched: Launched | None = None) -> None:
+    if not launched:
+        yard.make_private()
     yard.check_host()
     os.umask(0o077)
     with contextlib.suppress(ValueError):  # each waiting client takes one
@@ -60,23 +70,24 @@ def serve(yard: Yard, on_ready: Callable[[], None]) -> None:
     # The writer often waits for the interpreter's lock behind a thread that is answering a query.
     sys.setswitchinterval(0.001)
     try:
-        for directory in (yard.output, yard.keeper):
-            os.makedirs(directory, exist_ok=True)
-        open(yard.start_lock, "a").close()
+        if not launched:
+            for directory in (yard.output, yard.keeper):
+                os.makedirs(directory, exist_ok=True)
+            open(yard.start_lock, "a").close()
         with open(yard.lock, "a") as lock:
             try:
                 fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except (BlockingIOError, PermissionError):
                 raise UnavailableError(f"a manager is already running for {yard.home}") from None
-            asyncio.run(_serve(yard, lock.fileno(), on_ready))
+            asyncio.run(_serve(yard, lock.fileno(), on_ready, launched))
     except OSError as error:
         raise UnavailableError(
             f"the manager cannot use {error.filename or yard.home}: {error.strerror}"
         ) from None
 
 
-async def _serve(yard: Yard, lock: int, on_ready: Callable[[], None]) -> None:
-    manager = Manager(yard)
+async def _serve(yard: Yard, lock: int, on_ready: Callable[[], None], launched: Launched | None) -> None:
+    manager = Manager(yard, launched and launched.launcher)
     yard.write_owner(
         host=os.uname().nodename,
         host_id=system.host_id(),
@@ -87,13 +98,12 @@ async def _serve(yard: Yard, lock: int, on_ready: Callable[[], None]) -> None:
         stopped=False,
         in_use=True,
     )
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(yard.socket)
-    listener = socket.socket(socket.AF_UNIX)
-    at_socket(yard.socket, listener.bind)
+    if launched:
+        os.chmod(yard.owner, 0o644)  # users' commands read it too
+    listener = launched.listener if launched else _listen(yard)
     config = uvicorn.Config(
         make_app(manager),
-        http="h11",
+        http=PeerProtocol if launched else "h11",
         ws="none",
         lifespan="off",
         log_config=None,
@@ -106,6 +116,8 @@ async def _serve(yard: Yard, lock: int, on_ready: Callable[[], None]) -> None:
     server = _Server(config, on_ready)
 
     def stop() -> None:
+        if launched:
+            loop.remove_reader(launched.launcher)
         with contextlib.suppress(OSError):
             yard.write_owner(stopped=True)
         manager.begin_stopping()
@@ -120,6 +132,8 @@ async def _serve(yard: Yard, lock: int, on_ready: Callable[[], None]) -> None:
     loop = asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, stop)
+    if launched:  # the launcher never writes, so this means that it is gone
+        loop.add_reader(launched.launcher, stop)
     await manager.start()
     leave_if_deserted()
     gc.freeze()
@@ -127,9 +141,18 @@ async def _serve(yard: Yard, lock: int, on_ready: Callable[[], None]) -> None:
     await server.serve([listener])
     jobs_run_on = await manager.stop()
     with contextlib.suppress(OSError):
-        os.unlink(yard.socket)
+        if not launched:
+            os.unlink(yard.socket)
         yard.write_owner(in_use=jobs_run_on)
     log.info("stopped")
+
+
+def _listen(yard: Yard) -> socket.socket:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(yard.socket)
+    listener = socket.socket(socket.AF_UNIX)
+    at_socket(yard.socket, listener.bind)
+    return listener
 
 
 def log_to(handler: logging.Handler) -> None:
@@ -139,24 +162,34 @@ def log_to(handler: logging.Handler) -> None:
 
 
 def main() -> None:
-    """Detaches, and tells whoever started it, in one line on stdout, that it is ready or why it is not."""
-    if os.fork():
+    """Tells whoever started it, in one line on stdout, that it is ready or why it is not.
+
+    Its arguments are `detached` or `foreground`, the yard, and any descriptors of `Launched`.
+    """
+    mode, home, *descriptors = sys.argv[3:]
+    launched = Launched(*(socket.socket(fileno=int(each)) for each in descriptors)) if descriptors else None
+    for channel in launched or ():
+        channel.set_inheritable(False)
+    if not launched and os.fork():
         os._exit(0)
-    system.tag_next_children(
-        None
-    )  # a job that happens to start the manager must not take it along at its end
-    yard = Yard(sys.argv[-1])
+    # A job that happens to start the manager must not take it along at its end.
+    system.tag_next_children(None)
+    yard = Yard(home)
 
     def report(outcome: dict[str, str]) -> None:
-        with contextlib.suppress(OSError):
-            os.write(1, json.dumps(outcome).encode() + b"\n")
-        os.dup2(2, 1)
+        if mode == "detached":
+            with contextlib.suppress(OSError):
+                os.write(1, json.dumps(outcome).encode() + b"\n")
+            os.dup2(2, 1)
 
     log_to(
         logging.handlers.RotatingFileHandler(yard.log, maxBytes=_LOG_BYTES, backupCount=1, errors="replace")
+        if mode == "detached"
+        else logging.StreamHandler()
     )
     try:
-        serve(yard, lambda: report({}))
+        serve(yard, lambda: report({}), launched)
     except JobyardError as error:
         log.error("%s", error)
         report({"error": error.kind, "message": str(error)})
+        sys.exit(UnavailableError.exit_code)

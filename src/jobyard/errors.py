@@ -25,6 +25,18 @@ class InputError(JobyardError):
     kind = "bad-input"
 
 
+class CursorExpiredError(InputError):
+    """Events that follow the cursor have been dropped by retention."""
+
+    kind = "cursor-expired"
+
+
+class ForbiddenError(JobyardError):
+    """In a shared yard, that is for its owner or an admin. Nothing was changed."""
+
+    kind = "forbidden"
+
+
 class UnavailableError(JobyardError):
     """The yard cannot be used now: its disk is full, its store is damaged, or its manager will not start."""
 
@@ -40,7 +52,7 @@ class WaitTimeoutError(JobyardError, TimeoutError):
 
 
 def error_from_wire(kind: str, message: str) -> JobyardError:
-    kinds = {error.kind: error for error in (UnknownJobError, InputError)}
+    kinds = {error.kind: error for error in (UnknownJobError, InputError, CursorExpiredError, ForbiddenError)}
     return kinds.get(kind, UnavailableError)(message)
 
 

@@ -5,10 +5,14 @@ import pwd
 
 
 def user_name() -> str:
+    return name_of(os.getuid())
+
+
+def name_of(uid: int) -> str:
     try:
-        return pwd.getpwuid(os.getuid()).pw_name
+        return pwd.getpwuid(uid).pw_name
     except KeyError:  # a container may run under an id that has no account
-        return str(os.getuid())
+        return str(uid)
 
 
 def architecture() -> str:

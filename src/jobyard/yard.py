@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+SHARED_HOME = "/var/lib/jobyard"
+
 _SOCKET_PATH_BYTES = 100  # the kernel's limit is 104 to 108
 _OWNER_FORMAT = 1
 _OWNER_BYTES = 1024
@@ -35,22 +37,42 @@ def at_socket(path: str, use: Callable[[str], object]) -> None:
         os.close(descriptor)
 
 
+def of_user(directory: str, uid: int | None) -> str:
+    """In a shared yard, each user has a directory of their own in `output`, `spool` and `keeper`."""
+    return directory if uid is None else f"{directory}/{uid}"
+
+
 class Yard:
     def __init__(self, home: str | os.PathLike[str] | None = None) -> None:
         self.home = os.path.abspath(home or default_home())
+        self.shared_marker = f"{self.home}/shared.json"
         self.config = f"{self.home}/config.toml"
-        self.store = f"{self.home}/store.db"
         self.socket = f"{self.home}/manager.sock"
-        self.lock = f"{self.home}/manager.lock"
         self.start_lock = f"{self.home}/start.lock"
-        self.log = f"{self.home}/manager.log"
-        self.owner = f"{self.home}/owner.json"
-        self.last_cluster = f"{self.home}/last-cluster"
-        self.reserve = f"{self.home}/reserve"
-        self.log_intents = f"{self.home}/log-intents"
+        self.launcher_lock = f"{self.home}/launcher.lock"
         self.output = f"{self.home}/output"
         self.spool = f"{self.home}/spool"
         self.keeper = f"{self.home}/keeper"
+        self.look_again()
+
+    def look_again(self) -> None:
+        """Root may have made it a shared yard meanwhile."""
+        self.is_shared = os.path.exists(self.shared_marker)
+        # In a shared yard, the one directory in which the manager's account can write.
+        self.state = f"{self.home}/manager" if self.is_shared else self.home
+        self.store = f"{self.state}/store.db"
+        self.lock = f"{self.state}/manager.lock"
+        self.log = f"{self.state}/manager.log"
+        self.owner = f"{self.state}/owner.json"
+        self.last_cluster = f"{self.state}/last-cluster"
+        self.reserve = f"{self.state}/reserve"
+
+    def users(self) -> list[int | None]:
+        """Those who have had a keeper."""
+        if not self.is_shared:
+            return [None]
+        names = os.listdir(self.keeper) if os.path.isdir(self.keeper) else []
+        return [int(name) for name in names if name.isdigit()]
 
     def make_private(self) -> None:
         """Makes the directory if need be. It holds jobs' environments, so only its owner may enter."""
@@ -122,7 +144,7 @@ def size_of(path: str) -> int:
 
 def overwrite(path: str, content: bytes) -> None:
     """Writes a small file in place, which works on a full disk. The content must never get shorter."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)
     try:
         os.write(descriptor, content)
     finally:

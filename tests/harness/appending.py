@@ -1,6 +1,7 @@
 """Drives the writer of user logs as a manager would, and reads the logs with HTCondor's reader."""
 
 import contextlib
+import fcntl
 import os
 import signal
 import traceback
@@ -10,6 +11,8 @@ import htcondor2
 from jobyard.clerk.userlogs import Entry, LogWriter
 from jobyard.logs.render import render
 from jobyard.model.events import Event
+
+from . import until
 
 
 def entries(path, seqs, form="text", umask=0o022, cluster=1):
@@ -80,3 +83,23 @@ def has_succeeded(pid):
 def survives(function):
     with process(function) as pid:
         return has_succeeded(pid)
+
+
+@contextlib.contextmanager
+def locked(path):
+    sign = path.with_suffix(".taken")
+
+    def hold():
+        fcntl.lockf(os.open(path, os.O_RDWR | os.O_CREAT), fcntl.LOCK_EX)
+        sign.touch()
+        signal.pause()
+
+    with process(hold):
+        until(sign.exists)
+        yield
+
+
+def fill(disk):
+    with contextlib.suppress(OSError), open(disk / "filler", "ab", buffering=0) as file:
+        while True:
+            file.write(bytes(1 << 20))

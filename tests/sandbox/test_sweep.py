@@ -5,6 +5,7 @@ import pytest
 from harness import until
 from sandbox.jobs import files_under, start, succeed, write
 
+from jobyard.clerk.hiring import Clerk, Clerks
 from jobyard.errors import UnavailableError
 from jobyard.manager.sweep import Sweeper
 from jobyard.runner.sandbox.spool import Workspace
@@ -17,12 +18,16 @@ def spool(tmp_path):
 
 
 def sweep(spool, live=(), unfinished=()):
-    return Sweeper(str(spool), lambda: live, lambda job: job in unfinished).sweep()
+    sweeper_of(spool, lambda: live, lambda job: job in unfinished).work()
+
+
+def sweeper_of(spool, live_attempts, is_unfinished=bool):
+    return Sweeper(Clerk(Clerks(), None), str(spool), live_attempts, is_unfinished)
 
 
 def test_only_orphans_go(spool):
     write(spool, dict.fromkeys(["attempt-1/f", "attempt-2/f", "job-7.1/1/f", "job-7.10/2/f", "notes/f"], ""))
-    assert sweep(spool, live=[2], unfinished=["7.1"])
+    sweep(spool, live=[2], unfinished=["7.1"])
     assert sorted(os.listdir(spool)) == ["attempt-2", "job-7.1", "notes"]
 
 
@@ -32,7 +37,7 @@ def test_a_directory_made_after_the_question_stays(spool):
         return []
 
     (spool / "attempt-1").mkdir()
-    assert Sweeper(str(spool), live_attempts, bool).sweep()
+    sweeper_of(spool, live_attempts).work()
     assert os.listdir(spool) == ["attempt-2"]
 
 
@@ -46,7 +51,8 @@ def test_no_link_is_followed(spool, tmp_path):
         (spool / link).symlink_to(precious)
     (spool / "attempt-2/leftovers").symlink_to(precious / "leftovers")
     (tmp_path / "linked-spool").symlink_to(precious)
-    assert sweep(spool) and sweep(tmp_path / "linked-spool")
+    sweep(spool)
+    sweep(tmp_path / "linked-spool")
     assert os.listdir(spool) == []
     assert files_under(precious) == before
 
@@ -59,7 +65,7 @@ def test_recorded_temporaries_go_and_nothing_else_does(spool, tmp_path):
     workspace.record(temporaries=[f"{user}/{name}" for name in (".jobyard-a-0", ".jobyard-a-1", "result")])
     with open(f"{workspace.path}/leftovers", "a") as record:
         record.write('{"format": 1, "temporar')
-    assert sweep(spool)
+    sweep(spool)
     assert sorted(os.listdir(user)) == [".jobyard-b-0", "result"]
     assert os.listdir(spool) == []
 
@@ -71,7 +77,7 @@ def test_a_tree_deeper_than_any_path_goes(spool):
         directory, parent = os.open(name, os.O_RDONLY, dir_fd=directory), directory
         os.close(parent)
     os.close(directory)
-    assert sweep(spool)
+    sweep(spool)
     assert os.listdir(spool) == []
 
 
@@ -85,15 +91,16 @@ def test_it_tries_again_when_the_store_cannot_answer(spool):
         return answer
 
     (spool / "attempt-1").mkdir()
-    sweeper = Sweeper(str(spool), live_attempts, bool)
+    sweeper = sweeper_of(spool, live_attempts)
     sweeper.start()
     sweeper.notice()
     until(lambda: os.listdir(spool) == [])
     assert answers == []
+    sweeper.finish()
 
 
 def test_a_missing_spool_is_not_made(tmp_path):
-    assert sweep(tmp_path / "spool")
+    sweep(tmp_path / "spool")
     assert os.listdir(tmp_path) == []
 
 
@@ -104,7 +111,8 @@ def test_a_mounted_file_system_is_not_entered(spool):
     subprocess.run(["mount", "-t", "tmpfs", "tmpfs", mount], check=True)
     try:
         write(spool, {"attempt-1/scratch/mount/f": "", "attempt-2/f": ""})
-        assert not sweep(spool)
+        with pytest.raises(UnavailableError, match="cannot remove attempt-1"):
+            sweep(spool)
         assert list(files_under(spool)) == ["attempt-1/scratch/mount/f"]
     finally:
         subprocess.run(["umount", mount], check=True)

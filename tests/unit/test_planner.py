@@ -5,7 +5,7 @@ import random
 import pytest
 
 from jobyard.model.machine import WHOLE_GPU, Claim, Machine, Shape, decode_shape
-from jobyard.model.planner import Head, Planner
+from jobyard.model.planner import Contender, Head, Planner
 
 MACHINE = Machine(cpus=8, megabytes=1000, gpus={"0": {}, "1": {}})
 LONGEST_RUN = 10
@@ -45,7 +45,9 @@ class Simulation:
         }
         planner = Planner(MACHINE, [lane for _, lane in self.running])
         plan = planner.plan(
-            sorted(self.heads.values()), lambda line, n: next(iter(self.lines[line][n:]), None), now
+            [Contender(sorted(self.heads.values()))],
+            lambda line, n: next(iter(self.lines[line][n:]), None),
+            now,
         )
         for lane in plan.opened:
             assert self.lines[lane.line].pop(0) == lane.rank

@@ -14,15 +14,25 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from jobyard.errors import InputError, JobyardError, UnknownJobError, internal_error
+from jobyard.errors import (
+    CursorExpiredError,
+    ForbiddenError,
+    InputError,
+    JobyardError,
+    UnknownJobError,
+    internal_error,
+)
 from jobyard.manager.service import Manager
 
+from . import event_routes, routes  # noqa: F401  (importing them registers them)
+from .connections import peer_of
 from .openapi import document
-from .routes import ROUTES, Call, Route
+from .registry import ROUTES, Call, Route
 
 _LARGEST_BODY = 512 << 20
 _PARSED_IN_PLACE = 1 << 16
 _LONGEST_TOKEN = 200
+_STATUSES = ((CursorExpiredError, 410), (InputError, 400), (ForbiddenError, 403), (UnknownJobError, 404))
 
 
 def _json(value: object, status: int = 200) -> Response:
@@ -32,7 +42,7 @@ def _json(value: object, status: int = 200) -> Response:
 
 def _failure(request: Request, error: Exception) -> Response:
     if isinstance(error, JobyardError):
-        status = 400 if isinstance(error, InputError) else 404 if isinstance(error, UnknownJobError) else 503
+        status = next((status for kind, status in _STATUSES if isinstance(error, kind)), 503)
         return _json({"error": error.kind, "message": str(error)}, status)
     if isinstance(error, HTTPException):
         message = f"{error.detail}: {request.method} {request.url.path}\n  /v1/openapi.json lists the routes"
@@ -65,8 +75,11 @@ def _endpoint(manager: Manager, route: Route) -> Callable[[Request], Awaitable[R
         if token and len(token) > _LONGEST_TOKEN:
             raise InputError(f"an Idempotency-Key may have at most {_LONGEST_TOKEN} characters")
         await manager.follow_config()
+        caller = await manager.caller(peer_of(request))
+        user = "" if caller.uid is None else f"{caller.uid} "
+        token = token and f"{user}{route.path} {token}"
         result = await route.handler(
-            Call(manager, {**values, **request.path_params}, token and f"{route.path} {token}")
+            Call(manager, {**values, **request.path_params}, token, caller, request.headers)
         )
         return result if isinstance(result, Response) else _json(result)
 
@@ -74,9 +87,9 @@ def _endpoint(manager: Manager, route: Route) -> Callable[[Request], Awaitable[R
 
 
 def make_app(manager: Manager) -> Starlette:
-    routes = [
+    served = [
         routing.Route(route.path, _endpoint(manager, route), methods=[route.method]) for route in ROUTES
     ]
-    routes.append(routing.Route("/v1/openapi.json", lambda request: _json(document())))
+    served.append(routing.Route("/v1/openapi.json", lambda request: _json(document())))
     handled = (JobyardError, HTTPException, ClientDisconnect, Exception)
-    return Starlette(routes=routes, exception_handlers=dict.fromkeys(handled, _failure))
+    return Starlette(routes=served, exception_handlers=dict.fromkeys(handled, _failure))

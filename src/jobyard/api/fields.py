@@ -59,6 +59,8 @@ def _refuse_constant(name: str) -> None:
 
 
 def _from_text(text: str, schema: Schema) -> Any:
+    if schema["type"] == "boolean":
+        return {"true": True, "1": True, "false": False, "0": False}.get(text.lower(), text)
     is_integer = schema["type"] == "integer" and text.isascii() and text.isdigit() and len(text) < 19
     return int(text) if is_integer else text
 

@@ -5,14 +5,20 @@ from typing import Any
 from jobyard import __version__
 
 from .fields import Schema
-from .routes import ROUTES, Route
+from .registry import ROUTES, Route
 
 _ERROR: Schema = {
     "type": "object",
     "properties": {"error": {"type": "string"}, "message": {"type": "string"}},
     "required": ["error", "message"],
 }
-_FAILURES = {"400": "Bad input", "404": "No such job", "503": "The yard cannot be used now"}
+_FAILURES = {
+    "400": "Bad input",
+    "403": "It is another user's",
+    "404": "No such job",
+    "410": "The cursor has expired",
+    "503": "The yard cannot be used now",
+}
 _TOKEN = {
     "name": "Idempotency-Key",
     "in": "header",
@@ -34,10 +40,12 @@ def _json(schema: Schema) -> dict[str, Any]:
 
 def _operation(route: Route) -> dict[str, Any]:
     responses = {status: {"description": text, **_json(_ERROR)} for status, text in _FAILURES.items()}
+    stream = {"content": {"text/event-stream": {"schema": {"type": "string"}}}}
+    content = stream if route.returns == "stream" else _json({"type": route.returns})
     operation: dict[str, Any] = {
         "summary": route.summary,
         "parameters": [],
-        "responses": {"200": {"description": "Done", **_json({"type": route.returns})}, **responses},
+        "responses": {"200": {"description": "Done", **content}, **responses},
     }
     if "{id}" in route.path:
         operation["parameters"].append(

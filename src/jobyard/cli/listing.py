@@ -9,10 +9,12 @@ from jobyard.errors import InputError
 
 from . import rows
 from .parsing import Command, Parser, add_source, client, whole_number
-from .terminal import note, print_json_array, table
+from .terminal import note, print_json, print_json_array, table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Literal
+
     from jobyard.client.results import Ad
 
 _HISTORY_ROWS = 50
@@ -26,6 +28,11 @@ def _add_arguments(parser: Parser) -> None:
     add("--attrs", action="append", default=[], metavar="A,B", help="show these attributes")
     add("--limit", type=whole_number, metavar="N", help="at most N jobs")
     add("--json", action="store_true", help="print an array of ads")
+    add(
+        "--with-cursor",
+        action="store_true",
+        help="print JSON with the jobs and a cursor for `events --after`",
+    )
     add_source(parser)
 
 
@@ -35,6 +42,7 @@ def _add_queue_arguments(parser: Parser) -> None:
 
 
 def _queue(arguments: argparse.Namespace) -> int:
+    arguments.json |= arguments.with_cursor
     lists_jobs = (
         arguments.where is not None or arguments.attrs or arguments.limit is not None or arguments.json
     )
@@ -57,12 +65,20 @@ def _queue(arguments: argparse.Namespace) -> int:
 
 def _list(arguments: argparse.Namespace, finished: bool = True) -> int:
     names = [name.strip() for listed in arguments.attrs for name in listed.split(",") if name.strip()]
+    scope: Literal["history", "queue"] = "history" if finished else "queue"
+    if arguments.with_cursor:
+        print_json(
+            client().listing(
+                *arguments.ids, scope=scope, where=arguments.where, attrs=names, limit=arguments.limit
+            )
+        )
+        return 0
     is_capped = finished and not (
         arguments.json or arguments.ids or arguments.where or arguments.limit is not None
     )
     found = client().jobs(
         *arguments.ids,
-        scope="history" if finished else "queue",
+        scope=scope,
         where=arguments.where,
         attrs=names if names or arguments.json else rows.ROW_ATTRIBUTES,
         limit=_HISTORY_ROWS + 1 if is_capped else arguments.limit,

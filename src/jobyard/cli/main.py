@@ -26,6 +26,7 @@ GROUPS = {
         "why": ("one_job", "say why a job waits, is held or failed"),
         "logs": ("one_job", "show a job's output"),
         "wait": ("wait", "wait for jobs to finish"),
+        "events": ("events", "show or follow what happens to jobs"),
     },
     "Change jobs": {
         "hold": ("actions", "keep jobs from running"),
@@ -38,6 +39,9 @@ GROUPS = {
         "edit": ("edit", "change attributes of unfinished jobs"),
     },
     "The yard and tools": {
+        "attach": ("sources", "follow another system's event logs"),
+        "detach": ("sources", "stop following them"),
+        "list": ("objects", "list consumers or sources"),
         "daemon": ("daemon", "start, stop or ask after the manager"),
         "doctor": ("doctor", "check the yard and the host"),
         "eval": ("evaluate", "evaluate ClassAd expressions"),
@@ -57,7 +61,7 @@ _ELSEWHERE = {
     "remove": "rm",
     "resume": "continue",
 }
-_NOT_YET = ("events", "attach", "detach", "list", "checkpoint", "console", "snapshot", "--snapshot")
+_NOT_YET = ("checkpoint", "console", "snapshot", "--snapshot")
 
 
 def load(name: str) -> Command:

@@ -42,12 +42,12 @@ def describe(explanation: Explanation, last_errors: Sequence[str] = ()) -> str:
 
 
 def last_errors(yard: Client, explanation: Explanation) -> list[str]:
-    from jobyard.client.output import last_lines, output_path
+    from jobyard.client.output import Output
 
     if explanation["state"] not in ("failed", "held"):
         return []
     ad = yard.show(explanation["job"])
-    return last_lines(output_path(ad, "Err"), 5) if ad["NumJobStarts"] else []
+    return Output(yard._transport, ad, "Err").last_lines(5) if ad["NumJobStarts"] else []
 
 
 def _add_id(parser: Parser) -> None:

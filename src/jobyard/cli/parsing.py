@@ -88,7 +88,7 @@ def add_source(parser: Parser) -> None:
 def _source(name: str) -> str:
     if name != "yard":
         raise argparse.ArgumentTypeError(
-            f"there is no source named {name!r}; this yard's own jobs are `yard`"
+            f"no source named {name!r} has jobs; this yard's own are `yard`, and `events` reads attached logs"
         )
     return name
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 
+from jobyard.host import user_name
 from jobyard.units import format_duration, plural
 
 from .terminal import shortened, table
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 ROW_ATTRIBUTES = """
     ClusterId ProcId JobStatus JobBatchName Cmd Argv0 Args Arguments QDate EnteredCurrentStatus
     RemoteWallClockTime JobCurrentStartDate ExitCode ExitBySignal ExitSignal AssignedGPUs MemoryUsage
+    Owner OwnerUid Redacted
     """.split()  # noqa: SIM905
 
 _STATUS_WORDS = {1: "idle", 2: "running", 3: "removed", 5: "held", 7: "suspended"}
@@ -38,6 +40,8 @@ def _moment(seconds: float) -> str:
 def _state(ad: Ad) -> str:
     if ad["JobStatus"] in _STATUS_WORDS:
         return _STATUS_WORDS[ad["JobStatus"]]
+    if ad.get("Redacted"):
+        return "completed"
     return f"signal {ad['ExitSignal']}" if ad["ExitBySignal"] else f"exit {ad['ExitCode']}"
 
 
@@ -51,6 +55,7 @@ def job_table(ads: list[Ad], finished: bool) -> list[str]:
 
     cells: dict[str, Callable[[Ad], str]] = {
         "ID": lambda ad: f"{ad['ClusterId']}.{ad['ProcId']}",
+        "OWNER": lambda ad: ad["Owner"],
         "STATE": _state,
         "FINISHED" if finished else "SUBMITTED": lambda ad: _moment(
             ad["EnteredCurrentStatus" if finished else "QDate"]
@@ -63,7 +68,8 @@ def job_table(ads: list[Ad], finished: bool) -> list[str]:
             shell_words([ad.get("Argv0") or os.path.basename(ad["Cmd"]), *arguments_of(ad)]), _LONGEST_CELL
         ),
     }
-    for heading, attribute in (("MEMORY", "MemoryUsage"), ("GPUS", "AssignedGPUs"), ("NAME", "JobBatchName")):
+    optional = {"OWNER": "OwnerUid", "MEMORY": "MemoryUsage", "GPUS": "AssignedGPUs", "NAME": "JobBatchName"}
+    for heading, attribute in optional.items():
         if not any(attribute in ad for ad in ads):
             del cells[heading]
     return table(
@@ -101,9 +107,11 @@ def summary_table(summary: Summary) -> list[str]:
         state for state, count in totals.items() if count or state in ("idle", "running", "held", "succeeded")
     ]
     numeric = [*(state.upper() for state in states), "TOTAL"]
+    has_others = any(batch["owner"] != user_name() for batch in summary["batches"])
     rows = (
         [
             _clusters(batch),
+            *([batch["owner"]] if has_others else []),
             _moment(batch["submitted"]),
             *(
                 f"{as_dict(batch['counts'])[state]:,}" if as_dict(batch["counts"])[state] else "-"
@@ -114,7 +122,9 @@ def summary_table(summary: Summary) -> list[str]:
         ]
         for batch in summary["batches"]
     )
-    lines = table(["ID", "SUBMITTED", *numeric, "BATCH"], rows, right=numeric)
+    lines = table(
+        ["ID", *(["OWNER"] if has_others else []), "SUBMITTED", *numeric, "BATCH"], rows, right=numeric
+    )
     if unlisted := summary["batch_count"] - len(summary["batches"]):
         lines.append(f"... and {unlisted:,} more batches; `jobyard q ID` lists any of them")
     return [*lines, "", describe_counts(summary["counts"])]

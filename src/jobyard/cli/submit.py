@@ -40,7 +40,7 @@ def _submit(arguments: argparse.Namespace) -> int:
 
 
 def _dry_run(arguments: argparse.Namespace) -> int:
-    from jobyard.config import load_config
+    from jobyard.client.submitting import config_for_submitting
     from jobyard.yard import Yard
 
     from .rows import shell_words
@@ -48,7 +48,7 @@ def _dry_run(arguments: argparse.Namespace) -> int:
     if arguments.wait:
         raise InputError("--dry-run queues nothing for --wait to wait for\n  leave one of them out")
     if arguments.engine:
-        load_config(Yard().config).check_engine(arguments.engine)
+        config_for_submitting(Yard()).check_engine(arguments.engine)
     ads = client().dry_run(arguments.file, arguments.assignments)
     if arguments.json:
         print_json_array(ads)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import time as clock
 
-from jobyard.errors import InputError, JobyardWarning, WaitTimeoutError
-from jobyard.yard import Yard
+from jobyard.errors import InputError, WaitTimeoutError
 
-from .transport import Transport, escape, with_query
+from .base import id_texts, refuse_empty
+from .events import EventClient
+from .transport import escape, with_query
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,46 +18,21 @@ if TYPE_CHECKING:
 
     from jobyard.doctor.report import SalvageReport
 
+    from .base import Id
     from .command import Text
-    from .results import ActionResult, Ad, DaemonStatus, Explanation, Finding, Progress, Summary
-
-    Id = int | str
+    from .results import ActionResult, Ad, DaemonStatus, Explanation, Finding, Listing, Progress, Summary
 
 _PAGE = 10_000
 _MOST_JOBS = 1_000_000
 _PROGRESS_SECONDS = 0.25
 
 
-def _texts(ids: Sequence[Id]) -> list[str]:
-    for job_id in ids:
-        if isinstance(job_id, float):
-            raise InputError(
-                f"give a job id as a string, such as '7.10': as a number, {job_id} may have lost a zero"
-            )
-        if not isinstance(job_id, (int, str)) or not str(job_id) or "," in str(job_id):
-            raise InputError(f"{job_id!r:.80} is not a job id\n  give each id by itself, such as 7 or 7.0")
-    return [str(job_id) for job_id in ids]
-
-
-def _issue_warning(message: str) -> None:
-    import warnings
-
-    warnings.warn(message, JobyardWarning, stacklevel=4)
-
-
-class Client:
+class Client(EventClient):
     """Talks to one yard, and starts its manager when that is needed. Threads may share one.
 
     `home` is the yard's directory, by default the one that the commands use. Warnings go to `on_warning`, by
     default as a `JobyardWarning`. A job id is a cluster number, or a string such as "7.0".
     """
-
-    def __init__(
-        self, home: str | os.PathLike[str] | None = None, *, on_warning: Callable[[str], None] | None = None
-    ) -> None:
-        self._yard = Yard(home)
-        self._warn = on_warning or _issue_warning
-        self._transport = Transport(self._yard, self._warn)
 
     # Queueing
 
@@ -91,7 +67,7 @@ class Client:
 
         if type(count) is not int or not 1 <= count <= _MOST_JOBS:
             raise InputError(f"count must be from 1 to {_MOST_JOBS:,}, not {count!r}")
-        prerequisites = _texts([after] if isinstance(after, (int, str)) else after)
+        prerequisites = id_texts([after] if isinstance(after, (int, str)) else after)
         directory = describe.working_directory(cwd)
 
         def complain(problem: str) -> None:
@@ -159,10 +135,6 @@ class Client:
         self._warn_of(warnings + reply["warnings"])
         return [cluster["id"] for cluster in reply["clusters"]]
 
-    def _warn_of(self, warnings: list[str]) -> None:
-        for warning in warnings:
-            self._warn(warning)
-
     # Looking
 
     def jobs(
@@ -174,13 +146,31 @@ class Client:
         limit: int | None = None,
     ) -> Iterator[Ad]:
         """Ads, fetched a page at a time, in order of id. The whole history has the latest first."""
-        if where is not None and not where.strip():
-            raise InputError("the constraint is empty")
-        query = {"ids": _texts(ids), "scope": scope, "where": where, "attrs": attrs, "page": None}
+        for ads, _ in self._pages(ids, scope, where, attrs, limit):
+            yield from ads
+
+    def listing(
+        self,
+        *ids: Id,
+        scope: Literal["queue", "history", "all"] = "all",
+        where: str | None = None,
+        attrs: Sequence[str] = (),
+        limit: int | None = None,
+    ) -> Listing:
+        """As `jobs`, with a cursor: `events(after=cursor)` tells of every change that the ads lack."""
+        pages = list(self._pages(ids, scope, where, attrs, limit))
+        cursor = pages[0][1] if pages else self.summary(limit=0)["cursor"]
+        return {"cursor": cursor, "jobs": [ad for ads, _ in pages for ad in ads]}
+
+    def _pages(
+        self, ids: Sequence[Id], scope: str, where: str | None, attrs: Sequence[str], limit: int | None
+    ) -> Iterator[tuple[list[Ad], str]]:
+        refuse_empty(constraint=where)
+        query = {"ids": id_texts(ids), "scope": scope, "where": where, "attrs": attrs, "page": None}
         while limit is None or limit > 0:
             page_size = _PAGE if limit is None else min(_PAGE, limit)
             ads, headers = self._transport.request("GET", with_query("/jobs", {**query, "limit": page_size}))
-            yield from ads
+            yield ads, headers.get("event-cursor", "")
             limit = None if limit is None else limit - len(ads)
             if "next-page" not in headers:
                 return
@@ -200,7 +190,7 @@ class Client:
 
     def summary(self, *ids: Id, limit: int = 1000) -> Summary:
         """Counts by batch and state: of these jobs' clusters, or of all that have unfinished jobs."""
-        result: Summary = self._transport.get(with_query("/summary", {"ids": _texts(ids), "limit": limit}))
+        result: Summary = self._transport.get(with_query("/summary", {"ids": id_texts(ids), "limit": limit}))
         return result
 
     def show(self, job_id: Id) -> Ad:
@@ -221,8 +211,11 @@ class Client:
         from .output import read_output
         from .waiting import Poller
 
-        ads = self.jobs(job_id, attrs=["ClusterId", "ProcId", "JobStatus", "NumJobStarts", "Iwd", *streams])
-        return read_output(ads, streams, Poller(self._transport, self._warn) if follow else None, self._warn)
+        ads = self.jobs(
+            job_id, attrs=["ClusterId", "ProcId", "JobStatus", "NumJobStarts", "Iwd", "OwnerUid", *streams]
+        )
+        poller = Poller(self._transport, self._warn) if follow else None
+        return read_output(self._transport, ads, streams, poller, self._warn)
 
     def wait(
         self, *ids: Id, timeout: float | None = None, on_progress: Callable[[Progress], None] | None = None
@@ -235,7 +228,7 @@ class Client:
 
         if not ids:
             raise InputError("say which jobs to wait for")
-        texts, poller = _texts(ids), Poller(self._transport, self._warn)
+        texts, poller = id_texts(ids), Poller(self._transport, self._warn)
         deadline = clock.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
             left = deadline - clock.monotonic()
@@ -251,7 +244,7 @@ class Client:
         """A summary every `interval` seconds until no job can go further. Finished batches stay in it."""
         from .waiting import Poller, watch
 
-        return watch(Poller(self._transport, self._warn), _texts(ids), interval, limit)
+        return watch(Poller(self._transport, self._warn), id_texts(ids), interval, limit)
 
     # Changing. Each takes ids, a constraint, or `all`.
 
@@ -300,7 +293,7 @@ class Client:
     def _act(
         self, action: str, ids: Sequence[Id], where: str | None, everything: bool, **more: object
     ) -> ActionResult:
-        body = {"ids": _texts(ids), "where": where, "all": everything, **more}
+        body = {"ids": id_texts(ids), "where": where, "all": everything, **more}
         result: ActionResult = self._transport.post(f"/actions/{action}", body)
         self._warn_of(result["warnings"])
         return result
@@ -313,11 +306,11 @@ class Client:
 
         return status(self._yard)
 
-    def daemon_start(self, *, take_over: bool = False) -> None:
-        """`take_over` claims a yard from a host that is gone for good."""
+    def daemon_start(self, *, take_over: bool = False, shared: bool = False) -> None:
+        """`take_over` claims a yard from a host that is gone. With `shared`, root opens it to all users."""
         from .launcher import start
 
-        start(self._yard, self._warn, take_over)
+        start(self._yard, self._warn, take_over, shared)
 
     def daemon_stop(self, *, kill_jobs: bool = False) -> None:
         """Jobs run on, unless `kill_jobs` ends them; they then run again when the manager next starts."""
@@ -339,7 +332,7 @@ class Client:
 
 
 def _job_path(job_id: Id) -> str:
-    (text,) = _texts([job_id])
+    (text,) = id_texts([job_id])
     if "/" in text:
         raise InputError(f"{text!r:.80} is not a job id\n  write 7 for a whole cluster, or 7.0 for one job")
     return "/jobs/" + escape(text)

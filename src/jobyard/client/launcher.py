@@ -14,11 +14,12 @@ from collections.abc import Callable, Iterator
 
 from jobyard.errors import UnavailableError, error_from_wire
 from jobyard.runner import protocol, system
-from jobyard.runner.bootstrap import python_command
-from jobyard.yard import Yard, at_socket
+from jobyard.runner.bootstrap import STANDARD_LIBRARY_ONLY, python_command
+from jobyard.yard import Yard, at_socket, of_user
 
 from .logout import logout_hazard
 from .results import DaemonStatus
+from .transport import BrokenConnectionError, NoAnswerError, NotListeningError, Transport, encode_request
 
 _START_SECONDS = 120.0
 _STOP_SECONDS = 20.0
@@ -32,22 +33,46 @@ def _holder(path: str) -> int | None:
         raise UnavailableError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _keeper_lock(yard: Yard) -> str:
-    return os.path.join(yard.keeper, protocol.LOCK)
+def _keeper_lock(yard: Yard, uid: int | None) -> str:
+    return os.path.join(of_user(yard.keeper, uid), protocol.LOCK)
+
+
+def _keeper(yard: Yard, uid: int | None) -> int | None:
+    if uid is None:
+        return _holder(_keeper_lock(yard, uid))
+    # The user can make that file anything, so only a process of their own is taken for their keeper.
+    with contextlib.suppress(OSError):
+        pid = system.lock_holder(_keeper_lock(yard, uid))
+        return pid if pid and os.stat(f"/proc/{pid}").st_uid == uid else None
+    return None
+
+
+def _answering_manager(yard: Yard, seconds: float) -> int | None:
+    with contextlib.suppress(NotListeningError, BrokenConnectionError, NoAnswerError):
+        answer, _ = Transport(yard, print).exchange(encode_request("GET", "/status", None), seconds)
+        return int(answer["pid"])
+    return None
 
 
 def status(yard: Yard) -> DaemonStatus:
+    yard.look_again()
     owner = yard.read_owner()
-    is_here = yard.other_host() is None
-    pid, keeper = (_holder(yard.lock), _holder(_keeper_lock(yard))) if is_here else (None, None)
+    pid, keepers = None, []
+    if yard.other_host() is None:
+        # Whoever could open the lock could also keep a manager from starting.
+        pid = (
+            _answering_manager(yard, _STOP_SECONDS) if yard.is_shared and os.geteuid() else _holder(yard.lock)
+        )
+        keepers = [keeper for uid in yard.users() if (keeper := _keeper(yard, uid)) is not None]
     return {
         "running": pid is not None,
         "pid": pid,
-        "keepers": [] if keeper is None else [keeper],
+        "keepers": keepers,
         "socket": owner.get("socket", yard.socket) if pid is not None else yard.socket,
         "home": yard.home,
         "host": owner.get("host"),
         "version": owner.get("version") if pid is not None else None,
+        "shared": yard.is_shared,
     }
 
 
@@ -69,9 +94,15 @@ def _holds_within(seconds: float, condition: Callable[[], bool]) -> bool:
 
 
 @contextlib.contextmanager
-def one_at_a_time(yard: Yard) -> Iterator[None]:
+def one_at_a_time(yard: Yard, verb: str = "start", shared: bool = False) -> Iterator[None]:
     """Of many first commands, one starts the manager and the rest find it running."""
-    yard.make_private()
+    yard.look_again()
+    if shared or yard.is_shared:
+        from jobyard.sharing.setup import claim_home
+
+        claim_home(yard, verb)
+    else:
+        yard.make_private()
     try:
         lock = os.open(yard.start_lock, os.O_RDWR | os.O_CREAT, 0o600)
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -84,32 +115,61 @@ def one_at_a_time(yard: Yard) -> Iterator[None]:
         os.close(lock)
 
 
-def start(yard: Yard, warn: Callable[[str], None], take_over: bool = False) -> None:
-    with one_at_a_time(yard):
+def start(yard: Yard, warn: Callable[[str], None], take_over: bool = False, shared: bool = False) -> None:
+    with one_at_a_time(yard, "start", shared):
         if take_over and yard.other_host():
             yard.write_owner(in_use=False)
         yard.check_host()
+        if shared or yard.is_shared:
+            _start_shared(yard, warn)
+            return
         if not _holds_within(_START_SECONDS, lambda: _is_listening(yard) or _holder(yard.lock) is None):
             raise UnavailableError(
                 "the manager is running but does not answer\n  try `jobyard daemon restart`"
             )
         if _is_listening(yard):
             return
-        _spawn(yard)
+        _spawn(yard, python_command(("-P",), "daemon", "manager", "detached", yard.home), yard.log)
     if hazard := logout_hazard():
         warn("\n  ".join(hazard))
 
 
-def _spawn(yard: Yard) -> None:
+def _start_shared(yard: Yard, warn: Callable[[str], None]) -> None:
+    def is_gone() -> bool:
+        return _holder(yard.launcher_lock) is None and _holder(yard.lock) is None
+
+    # A launcher that is there is either replacing its manager, or on its way out.
+    if not _holds_within(_START_SECONDS, lambda: is_gone() or bool(_answering_manager(yard, _STOP_SECONDS))):
+        raise UnavailableError("the manager is running but does not answer\n  try `jobyard daemon restart`")
+    if is_gone():
+        _spawn(yard, _launcher(yard, warn, "detached"), f"{yard.home}/launcher.log")
+
+
+def _launcher(yard: Yard, warn: Callable[[str], None], mode: str) -> list[str]:
+    from jobyard.sharing.setup import prepare
+
+    for warning in prepare(yard):
+        warn(warning)
+    return python_command(STANDARD_LIBRARY_ONLY, "sharing.launcher", "launcher", mode, yard.home)
+
+
+def foreground_launcher(yard: Yard, warn: Callable[[str], None]) -> list[str]:
+    """Sets a shared yard up, and returns the command that runs it."""
+    with one_at_a_time(yard, "start", shared=True):
+        if _holder(yard.launcher_lock) is not None:
+            raise UnavailableError(f"a manager is already running for {yard.home}")
+        return _launcher(yard, warn, "foreground")
+
+
+def _spawn(yard: Yard, command: list[str], log_path: str) -> None:
     environment = dict(os.environ)
     # Started from inside a job, the manager would take the job's share of the GPUs for all there is.
     if environment.pop(system.TAG_VARIABLE, None):
         environment.pop("CUDA_VISIBLE_DEVICES", None)
         if (visible := yard.read_owner().get("visible_gpus")) is not None:
             environment["CUDA_VISIBLE_DEVICES"] = visible
-    command = python_command(("-P",), "daemon", "manager", yard.home)
     try:
-        with open(os.open(yard.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as log:
+        with open(os.open(log_path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as log:
             done = subprocess.run(
                 command,
                 stdin=subprocess.DEVNULL,
@@ -125,7 +185,7 @@ def _spawn(yard: Yard) -> None:
         raise UnavailableError(f"cannot start the manager: {error.filename}: {error.strerror}") from None
     except (ValueError, IndexError, subprocess.TimeoutExpired):
         raise UnavailableError(
-            f"the manager did not start\n  see {yard.log}, and try `jobyard doctor`"
+            f"the manager did not start\n  see {log_path}, and try `jobyard doctor`"
         ) from None
     if outcome:
         raise error_from_wire(outcome["error"], outcome["message"])
@@ -134,21 +194,25 @@ def _spawn(yard: Yard) -> None:
 def stop(yard: Yard, kill_jobs: bool) -> None:
     if not os.path.exists(yard.start_lock):
         return
-    with one_at_a_time(yard):
+    with one_at_a_time(yard, "stop"):
         yard.check_host()
+        _end_holder(yard.launcher_lock, _STOP_SECONDS)
         _end_holder(yard.lock, _STOP_SECONDS)
         if yard.read_owner():
             yard.write_owner(stopped=True)
         # A keeper with nothing to look after has been told to go, and may need a moment.
         if kill_jobs or not yard.read_owner().get("in_use"):
-            _end_holder(_keeper_lock(yard), _KILL_JOBS_SECONDS)
+            for uid in yard.users():
+                if (keeper := _keeper(yard, uid)) is not None:
+                    _end_holder(_keeper_lock(yard, uid), _KILL_JOBS_SECONDS, keeper)
         if kill_jobs and (yard_id := yard.read_owner().get("yard_id")):
-            _end_leftovers(protocol.Tags(yard.keeper, yard_id))
+            for uid in yard.users():
+                _end_leftovers(protocol.Tags(of_user(yard.keeper, uid), yard_id))
             yard.write_owner(in_use=False)
 
 
-def _end_holder(lock: str, seconds: float) -> None:
-    pid = _holder(lock)
+def _end_holder(lock: str, seconds: float, pid: int | None = None) -> None:
+    pid = _holder(lock) if pid is None else pid
     process = system.identify(pid) if pid and pid > 0 else None
     if pid is not None and process is None and _holder(lock) is not None:
         raise UnavailableError(

@@ -12,11 +12,10 @@ from typing import Any
 
 from jobyard.errors import InputError, JobyardError
 from jobyard.logs.follow import Follower, check_pattern
-from jobyard.logs.follow.catalog import Catalog
 from jobyard.logs.follow.cursor import FROM_A_PIPE, Cursors, markers_of
 from jobyard.logs.follow.follower import PATIENCE
 from jobyard.logs.follow.patterns import Patterns, is_literal, tidy
-from jobyard.logs.follow.reading import Reading, damage_messages
+from jobyard.logs.follow.reading import Reading, damage_messages, is_cut_event
 from jobyard.logs.follow.trust import RefusedError, check_mode, owner_name, problem_of
 from jobyard.logs.parse import Logged, parse
 from jobyard.model.events import iso_time
@@ -36,7 +35,7 @@ def read_logs(
     patterns: Sequence[str], *, follow: bool, after: str | None, on_warning: Warn
 ) -> Iterator[Events]:
     """Pipes come first. The files' events are merged by time, and each file's stay in their order."""
-    paths = list(dict.fromkeys(map(_absolute, patterns)))
+    paths = list(dict.fromkeys(map(absolute, patterns)))
     pipes = [path for path in paths if _is_pipe(path)]
     files = [path for path in paths if path not in pipes]
     for pattern in files:
@@ -44,33 +43,32 @@ def read_logs(
     markers = {} if after is None else markers_of(after)
     if after is not None and pipes:
         raise InputError(f"{pipes[0]} is a pipe, which cannot be resumed from a cursor\n  save it to a file")
-    known = Catalog(markers, Patterns(files).match).series
-    if after is not None and not known:
-        raise InputError("that cursor is of other log files\n  name the same files as when it was printed")
-    for pattern in files:
-        if not Patterns([pattern]).finds_any(known):
-            missing = "does not exist" if is_literal(pattern) else "matches no file"
+    follower = Follower(files, markers, notify=follow, patience=PATIENCE if follow else 0)
+    with contextlib.closing(follower):
+        if after is not None and not follower.catalog.series:
+            raise InputError(
+                "that cursor is of other log files\n  name the same files as when it was printed"
+            )
+        _look(follower)
+        for missing in _missing(files, follower.paths()):
             if not follow:
-                raise InputError(f"{pattern} {missing}\n  check the path, or wait for it with --follow")
-            on_warning(f"{pattern} {missing} yet")
-    unread = []
-    for path in pipes:
-        try:
-            yield from _read_pipe(path, on_warning)
-        except (OSError, RefusedError) as error:
-            on_warning(f"{path} {problem_of(error)}")
-            unread.append(path)
-    if files:
-        follower = Follower(files, markers, notify=follow, patience=PATIENCE if follow else 0)
-        with contextlib.closing(follower):
-            yield from _read_files(follower, follow, on_warning)
-            unread += follower.catalog.problems
+                raise InputError(f"{missing}\n  check the path, or wait for it with --follow")
+            on_warning(f"{missing} yet")
+        unread = []
+        for path in pipes:
+            try:
+                yield from _read_pipe(path, on_warning)
+            except (OSError, RefusedError) as error:
+                on_warning(f"{path} {problem_of(error)}")
+                unread.append(path)
+        yield from _read_files(follower, follow and bool(files), on_warning)
+        unread += follower.catalog.problems
     if unread:
         more = f" and {len(unread) - 1} more" if unread[1:] else ""
         raise UnreadLogError(f"events are missing: {unread[0]}{more} could not be read")
 
 
-def _absolute(pattern: str) -> str:
+def absolute(pattern: str) -> str:
     if not pattern:
         raise InputError("a log's path cannot be empty")
     if pattern.startswith("/"):
@@ -81,6 +79,19 @@ def _absolute(pattern: str) -> str:
         raise InputError(f"{pattern}: the working directory cannot be used: {error.strerror}") from None
     path = os.path.join(here, pattern)
     return path if is_literal(path) else os.path.join(glob.escape(here), pattern)
+
+
+def _missing(patterns: list[str], found: set[str]) -> Iterator[str]:
+    """`found` includes the directories that cannot be listed."""
+    for pattern in patterns:
+        if is_literal(pattern):
+            is_broken_link = os.path.islink(pattern) and not os.path.exists(pattern)
+            if is_broken_link or found.isdisjoint({tidy(pattern), os.path.dirname(tidy(pattern))}):
+                yield f"{pattern} does not exist"
+        else:
+            alone = Patterns([pattern])
+            if not any(alone.match(path) or (alone.search(path) and os.path.isdir(path)) for path in found):
+                yield f"{pattern} matches no file"
 
 
 def _is_pipe(path: str) -> bool:
@@ -122,7 +133,7 @@ def _read_pipe(path: str, warn: Warn) -> Iterator[Events]:
                 _as_dict(one, FROM_A_PIPE, path, owner) for one in items if isinstance(one, Logged)
             ]:
                 yield events
-        if data.strip():
+        if is_cut_event(data):
             warn(f"{path} ends in an event that is cut off, at byte {offset}")
         elif not offset:
             warn(f"{path} is a pipe that nothing was written to")
@@ -130,12 +141,16 @@ def _read_pipe(path: str, warn: Warn) -> Iterator[Events]:
         os.close(descriptor)
 
 
+def _look(follower: Follower) -> list[str]:
+    waiting = follower.look()
+    while follower.is_surveying():  # so that the merge has every file
+        waiting = follower.look()
+    return waiting
+
+
 def _read_files(follower: Follower, follow: bool, warn: Warn) -> Iterator[Events]:
     while True:
-        waiting = follower.look()
-        while follower.is_surveying():  # so that the merge has every file
-            waiting = follower.look()
-        if waiting:
+        if waiting := _look(follower):
             yield from _merged(follower, waiting, warn)
         follower.catalog.take_markers()
         _pass_on_notices(follower, warn)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import os
-import stat
+from binascii import a2b_base64
 from collections.abc import Callable, Iterable, Iterator
 
+from jobyard.clerk.output import read_part
 from jobyard.errors import JobyardError
 
 from .command import as_native
 from .results import Ad
+from .transport import Transport, with_query
 from .waiting import Poller
 
 _LAST_BYTES = 2000
@@ -21,60 +23,71 @@ _LONGEST_PAUSE = 0.5
 _COMPLETED = 4
 
 
-def output_path(ad: Ad, attribute: str) -> str:
-    return as_native(os.path.join(ad["Iwd"], ad.get(attribute) or os.devnull))
+class Output:
+    """A job's `Out` or `Err`. Another user's is asked of the manager, which has it read as that user."""
 
-
-def last_lines(path: str, count: int) -> list[str]:
-    """Empty if the file cannot be read."""
-    with contextlib.suppress(OSError):
-        if os.path.isfile(path):
-            with open(path, "rb") as file:
-                file.seek(max(0, os.path.getsize(path) - _LAST_BYTES))
-                return (
-                    file.read(_LAST_BYTES).decode("utf-8", "surrogateescape").rstrip().splitlines()[-count:]
-                )
-    return []
-
-
-class Tail:
-    def __init__(self, path: str) -> None:
-        self._path = path
+    def __init__(self, transport: Transport, ad: Ad, stream: str) -> None:
+        self.path = as_native(os.path.join(ad.get("Iwd", "/"), ad.get(stream) or os.devnull))
+        self._transport = transport
+        self._stream = stream
+        self._route = f"/jobs/{ad['ClusterId']}.{ad['ProcId']}/output"
+        self._is_own = ad.get("OwnerUid", os.geteuid()) == os.geteuid()
         self._position = 0
         self._anchor = b""
 
+    def read(self, offset: int, count: int) -> tuple[bytes, int] | None:
+        """Also returns the file's size. None if there is no regular file."""
+        if self._is_own:
+            try:
+                return read_part(self.path, offset, count)
+            except OSError as error:
+                raise JobyardError(f"cannot read {self.path}: {error.strerror}") from None
+        query = {"stream": self._stream, "offset": offset, "count": count}
+        part = self._transport.get(with_query(self._route, query))
+        return None if part["size"] is None else (a2b_base64(part["data"]), part["size"])
+
+    def last_lines(self, count: int) -> list[str]:
+        """Empty if the file cannot be read."""
+        with contextlib.suppress(JobyardError):
+            if (whole := self.read(0, 0)) and (end := self.read(max(0, whole[1] - _LAST_BYTES), _LAST_BYTES)):
+                return end[0].decode("utf-8", "surrogateescape").rstrip().splitlines()[-count:]
+        return []
+
     def read_new(self) -> Iterator[bytes]:
         """Starts again from the top if a new attempt has written something else over what was read."""
-        try:
-            if not stat.S_ISREG(os.stat(self._path).st_mode):
+        end = None
+        while (end is None or self._position < end) and (
+            part := self.read(self._position - len(self._anchor), _CHUNK)
+        ):
+            if not part[0].startswith(self._anchor):
+                self._position, self._anchor = 0, b""
+                continue
+            if not (chunk := part[0][len(self._anchor) :]):
                 return
-            with open(self._path, "rb") as file:
-                file.seek(self._position - len(self._anchor))
-                if file.read(len(self._anchor)) != self._anchor:
-                    self._position, self._anchor = file.seek(0), b""
-                end = os.fstat(file.fileno()).st_size
-                while self._position < end and (chunk := file.read(_CHUNK)):
-                    self._position += len(chunk)
-                    self._anchor = (self._anchor + chunk)[-_ANCHOR_BYTES:]
-                    yield chunk
-        except FileNotFoundError:
-            return
-        except OSError as error:
-            raise JobyardError(f"cannot read {self._path}: {error.strerror}") from None
+            end = end or part[1]
+            self._position += len(chunk)
+            self._anchor = part[0][-_ANCHOR_BYTES:]
+            yield chunk
 
 
 def read_output(
-    ads: Iterable[Ad], streams: list[str], poller: Poller | None, warn: Callable[[str], None]
+    transport: Transport,
+    ads: Iterable[Ad],
+    streams: list[str],
+    poller: Poller | None,
+    warn: Callable[[str], None],
 ) -> Iterator[tuple[str, bytes]]:
     """Pieces of each job's `Out` or `Err`, with which it is. A poller follows each job to its end."""
     # Read in full first: a later page, asked for hours on, would restart a manager that was stopped.
     for ad in list(ads):
         job_id = f"{ad['ClusterId']}.{ad['ProcId']}"
-        paths = {output_path(ad, stream): stream for stream in reversed(streams)}
-        tails = [(stream, Tail(path)) for path, stream in reversed(paths.items())]
+        outputs = [(stream, Output(transport, ad, stream)) for stream in streams]
+        tails = outputs[:1] if outputs[0][1].path == outputs[-1][1].path else outputs
+        if "Iwd" not in ad:  # it is another user's: the manager says whose
+            tails[0][1].read(0, 0)
         has_started, is_over = ad["NumJobStarts"] > 0, poller is None or ad["JobStatus"] == _COMPLETED
         if len(streams) == 1 and ad["ProcId"] == 0:
-            _warn_if_nothing_to_show(job_id, next(iter(paths)), has_started, is_over, warn)
+            _warn_if_nothing_to_show(job_id, tails[0][1], has_started, is_over, warn)
         pause = _SHORTEST_PAUSE
         while True:
             # Before the start, a file of that name is some other run's.
@@ -92,11 +105,12 @@ def read_output(
 
 
 def _warn_if_nothing_to_show(
-    job_id: str, path: str, has_started: bool, is_over: bool, warn: Callable[[str], None]
+    job_id: str, output: Output, has_started: bool, is_over: bool, warn: Callable[[str], None]
 ) -> None:
+    path = output.path
     if path == os.devnull:
         warn(f"job {job_id} sends this output to {os.devnull}")
     elif is_over and not has_started:
         warn(f"job {job_id} has not started, so it has no output\n  `jobyard why {job_id}` says why")
-    elif is_over and not os.path.exists(path):
+    elif is_over and output.read(0, 0) is None and not os.path.exists(path):
         warn(f"the output of job {job_id}, {path}, is no longer there")

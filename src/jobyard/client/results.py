@@ -1,6 +1,6 @@
 """What `Client` returns: plain dictionaries, the same as the JSON. They may gain keys."""
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 Ad = dict[str, Any]
 """A job's attributes, with HTCondor's names. An expression is `{"expr": text}`."""
@@ -19,6 +19,7 @@ class Counts(TypedDict):
 
 class Batch(TypedDict):
     name: str | None
+    owner: str
     command: list[str]
     submitted: int
     clusters: list[int]
@@ -31,6 +32,49 @@ class Summary(TypedDict):
     counts: Counts
     left_in_queue: int
     """In the whole yard, the finished jobs that `leave_in_queue` keeps listed."""
+    cursor: str
+    """The events after it tell all that has changed since."""
+
+
+class Listing(TypedDict):
+    cursor: str
+    jobs: list[Ad]
+
+
+class Event(TypedDict):
+    cursor: str
+    time: str
+    """In UTC, like 2026-12-25T05:31:17.120Z."""
+    source: str
+    job: str
+    type: str
+    owner: str
+    file: NotRequired[str]
+    """The log that it was read from."""
+    attrs: dict[str, Any]
+
+
+class Consumer(TypedDict):
+    name: str
+    kind: Literal["consumer", "sink"]
+    owner: str | None
+    cursor: str
+    behind: int
+    """How many events the yard has stored since, whether or not they are for it."""
+    acknowledged: str
+    problem: str | None
+
+
+class Source(TypedDict):
+    name: str
+    kind: str
+    owner: str
+    patterns: list[str]
+    files: int
+    caught_up: bool
+    problem: str | None
+    warnings: list[str]
+    """The latest notices since the manager started, such as of files that were refused."""
 
 
 class Progress(TypedDict):
@@ -75,6 +119,7 @@ class DaemonStatus(TypedDict):
     home: str
     host: str | None
     version: str | None
+    shared: bool
 
 
 class Finding(TypedDict):

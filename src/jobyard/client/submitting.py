@@ -2,21 +2,35 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from jobyard.config import load_config
+from jobyard.config import Config, load_config
 from jobyard.errors import InputError
 from jobyard.submit import Submission, read_submit_file
 from jobyard.submit.limits import MAX_FILE_BYTES
 from jobyard.yard import Yard
 
 from .command import as_text, current_umask, working_directory
+from .transport import BrokenConnectionError, NotListeningError, Transport, encode_request
 
 if TYPE_CHECKING:
     from .command import Text
+
+_STATUS_SECONDS = 60.0
+
+
+def config_for_submitting(yard: Yard) -> Config:
+    """A shared yard's file may hold the secrets of sinks, and is the admins' business: its manager tells."""
+    if not (yard.is_shared and os.geteuid()):
+        return load_config(yard.config)
+    with contextlib.suppress(NotListeningError, BrokenConnectionError):
+        status, _ = Transport(yard, print).exchange(encode_request("GET", "/status", None), _STATUS_SECONDS)
+        return Config(locations=status["locations"])
+    return Config()
 
 
 def read_file(
@@ -36,7 +50,7 @@ def read_file(
         text = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
     if isinstance(assignments, Mapping):
         assignments = [f"{name}={value}" for name, value in assignments.items()]
-    config = load_config(yard.config)
+    config = config_for_submitting(yard)
     submission = read_submit_file(
         "<stdin>" if path == "-" else path,
         text=text,

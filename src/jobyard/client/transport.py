@@ -12,12 +12,13 @@ from jobyard.yard import Yard, at_socket
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
+    from collections.abc import Callable, Iterator, Mapping
     from typing import Any
 
 _ANSWER_SECONDS = 300.0
 _SLOW_SECONDS = 20.0
 _TRIES = 6
+_CHUNK = 1 << 20
 _PLAIN = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-")
 
 
@@ -76,18 +77,12 @@ class Transport:
         start(self.yard, self._warn)
 
     def exchange(self, message: bytes, seconds: float) -> tuple[Any, dict[str, str]]:
-        self.yard.check_host()
-        channel = _socket.socket(_socket.AF_UNIX)
+        channel = self._connect(seconds)
         try:
-            try:
-                channel.settimeout(seconds)
-                at_socket(self.yard.socket, channel.connect)
-            except OSError:
-                raise NotListeningError from None
             channel.sendall(message)
             if seconds >= _ANSWER_SECONDS:
                 self._say_if_slow(channel)
-            status, headers, content = _read_reply(channel)
+            return _decode_reply(_read_to_end(channel))
         except TimeoutError:
             cause = f"the manager did not answer in {seconds:.0f} seconds"
             raise NoAnswerError(f"{cause}\n  try `jobyard daemon restart`{_doubt(message)}") from None
@@ -95,14 +90,47 @@ class Transport:
             raise BrokenConnectionError from None
         finally:
             channel.close()
-        if "json" not in headers.get("content-type", ""):
-            raise UnavailableError(
-                f"the manager refused the request: {content[:200].decode(errors='replace')}"
-            )
-        value = json.loads(content)
-        if status != 200:
-            raise error_from_wire(value["error"], value["message"])
-        return value, headers
+
+    def stream(self, path: str, more_headers: Mapping[str, str]) -> Iterator[tuple[dict[str, str], str]]:
+        """The reply's headers, with whole server-sent events as they come."""
+        # HTTP/1.0 gets a body that simply ends with the connection, and needs no decoding of chunks.
+        lines = (f"GET /v1{path} HTTP/1.0", *(f"{name}: {value}" for name, value in more_headers.items()))
+        channel = self._connect(_ANSWER_SECONDS)
+        try:
+            channel.sendall("\r\n".join((*lines, "", "")).encode())
+            self._say_if_slow(channel)
+            channel.settimeout(None)
+            received = b""
+            while b"\r\n\r\n" not in received and (chunk := channel.recv(_CHUNK)):
+                received += chunk
+            _, headers, pending = _split_reply(received)
+            if "event-cursor" not in headers:
+                _decode_reply(received + _read_to_end(channel))
+                raise UnavailableError("the manager sent no events\n  try `jobyard daemon restart`")
+            while True:
+                whole, separator, pending = pending.rpartition(b"\n\n")
+                yield headers, (whole + separator).decode()
+                if not (chunk := channel.recv(_CHUNK)):
+                    return
+                pending += chunk
+        except OSError:
+            raise BrokenConnectionError from None
+        finally:
+            channel.close()
+
+    def _connect(self, seconds: float) -> _socket.socket:
+        self.yard.check_host()
+        channel = _socket.socket(_socket.AF_UNIX)
+        try:
+            channel.settimeout(seconds)
+            at_socket(self.yard.socket, channel.connect)
+        except OSError as error:
+            channel.close()
+            if isinstance(error, PermissionError) and self.yard.is_shared:
+                cause = f"the shared yard {self.yard.home} is only for the members of a group"
+                raise UnavailableError(f"{cause}\n  ask an admin to add you, then log in again") from None
+            raise NotListeningError from None
+        return channel
 
     def _say_if_slow(self, channel: _socket.socket) -> None:
         channel.settimeout(_SLOW_SECONDS)
@@ -132,13 +160,29 @@ def encode_request(method: str, path: str, body: object) -> bytes:
     return head.encode() + content
 
 
-def _read_reply(channel: _socket.socket) -> tuple[int, dict[str, str], bytes]:
+def _read_to_end(channel: _socket.socket) -> bytes:
     chunks = []
-    while chunk := channel.recv(1 << 20):
+    while chunk := channel.recv(_CHUNK):
         chunks.append(chunk)
-    head, ended, content = b"".join(chunks).partition(b"\r\n\r\n")
+    return b"".join(chunks)
+
+
+def _split_reply(reply: bytes) -> tuple[int, dict[str, str], bytes]:
+    head, ended, content = reply.partition(b"\r\n\r\n")
+    if not ended:
+        raise ConnectionResetError
     status_line, *lines = head.decode("latin-1").split("\r\n")
     headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
-    if not ended or len(content) < int(headers.get("content-length", 0)):
-        raise ConnectionResetError
     return int(status_line.split()[1]), headers, content
+
+
+def _decode_reply(reply: bytes) -> tuple[Any, dict[str, str]]:
+    status, headers, content = _split_reply(reply)
+    if len(content) < int(headers.get("content-length", 0)):
+        raise ConnectionResetError
+    if "json" not in headers.get("content-type", ""):
+        raise UnavailableError(f"the manager refused the request: {content[:200].decode(errors='replace')}")
+    value = json.loads(content)
+    if status != 200:
+        raise error_from_wire(value["error"], value["message"])
+    return value, headers

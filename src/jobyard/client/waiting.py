@@ -46,8 +46,9 @@ class Poller:
         return progress
 
     def get(self, path: str) -> Any:
-        """Asks until the manager is there to answer."""
-        message = encode_request("GET", path, None)
+        return self.ask_until_answered(encode_request("GET", path, None))
+
+    def ask_until_answered(self, message: bytes) -> Any:
         while (answer := self._ask(message, _LONGEST_POLL)) is None:
             pass
         return answer
@@ -57,20 +58,29 @@ class Poller:
             try:
                 answer = self._transport.exchange(message, seconds)[0]
             except NotListeningError:
-                if self._has_had_contact and self._transport.yard.read_owner().get("stopped"):
-                    self._note_absence()
+                if not self.bring_back_manager():
                     break
-                self._transport.start_manager()
-                self._has_had_contact = True
             except (BrokenConnectionError, NoAnswerError):
                 self._has_had_contact = True
                 break
             else:
-                self._has_had_contact = True
-                self._away_since = None
+                self.note_contact()
                 return answer
         time.sleep(_PAUSE)
         return None
+
+    def note_contact(self) -> None:
+        self._has_had_contact, self._away_since = True, None
+
+    def bring_back_manager(self) -> bool:
+        """False if it is to be waited for instead."""
+        yard = self._transport.yard
+        if self._has_had_contact and (yard.is_shared or yard.read_owner().get("stopped")):
+            self._note_absence()
+            return False
+        self._transport.start_manager()
+        self._has_had_contact = True
+        return True
 
     def _note_absence(self) -> None:
         now = time.monotonic()
@@ -78,7 +88,12 @@ class Poller:
             self._away_since, self._has_warned = now, False
         elif now - self._away_since > _RESTART_SECONDS and not self._has_warned:
             self._has_warned = True
-            self._warn("the manager has been stopped; waiting for it\n  `jobyard daemon start` starts it")
+            starter = (
+                "root's `jobyard daemon start --shared`"
+                if self._transport.yard.is_shared
+                else "`jobyard daemon start`"
+            )
+            self._warn(f"the manager has been stopped; waiting for it\n  {starter} starts it")
 
 
 def watch(poller: Poller, ids: list[str], interval: float, limit: int) -> Iterator[Summary]:

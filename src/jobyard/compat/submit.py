@@ -81,7 +81,7 @@ def _send(submission: Submission, yard: Connection) -> None:
     path = os.path.join(ad["Iwd"], ad.get("UserLog") or os.devnull)
     reader = userlog.LogReader(path, os.path.getsize(path) if os.path.exists(path) else 0)
     yard.send(submission)
-    if ad.get("UserLogUseXML") or not _is_writable_file(path):
+    if not _is_writable_file(path):
         return
     deadline = time.monotonic() + _LOG_SECONDS
     with contextlib.suppress(InputError):  # a file that holds other text too

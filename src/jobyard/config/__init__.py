@@ -9,10 +9,12 @@ from typing import Any
 from urllib.parse import unquote
 
 from jobyard.errors import InputError, UnavailableError
-from jobyard.units import parse_duration, parse_megabytes
+from jobyard.units import parse_duration
 
+from .retention import Retention, read_retention
+from .sharing import Sharing, read_sharing
 from .sinks import SinkConfig, read_sinks
-from .table import Table, of_type
+from .table import Table, amount, megabytes, of_type
 
 _CLUSTER_KINDS = ("htcondor", "slurm", "pbs")
 _MOST_BYTES = 1 << 20
@@ -38,6 +40,8 @@ class Config:
     limits: dict[str, float] = field(default_factory=dict)
     locations: dict[str, str] = field(default_factory=dict)
     sinks: tuple[SinkConfig, ...] = ()
+    retention: Retention = field(default_factory=Retention)
+    sharing: Sharing = field(default_factory=Sharing)
     warnings: tuple[str, ...] = ()
 
     def check_engine(self, name: str | None) -> None:
@@ -76,24 +80,12 @@ def _cpus(value: Any) -> int:
     return value
 
 
-def _memory(value: Any) -> int:
-    if megabytes := parse_megabytes(str(value)):
-        return megabytes
-    raise ValueError("must be more than 0")
-
-
 def _gpus(value: Any) -> tuple[str, ...]:
     if type(value) is not list or not all(
         type(v) in (str, int) and re.fullmatch(r"[\w/-]+", str(v)) for v in value
     ):
         raise ValueError('must be a list of ids, such as ["0", "1"]')
     return tuple(dict.fromkeys(map(str, value)))
-
-
-def _limit(value: Any) -> float:
-    if type(value) not in (int, float) or not 0 <= value < 1e15:
-        raise ValueError("must be a number, 0 or more")
-    return float(value)
 
 
 def _attribute(value: Any) -> Any:
@@ -140,19 +132,30 @@ def _read(top: Table) -> Config:
     local.take("kind", text, "local")
     others = [name for name in engines.values if name != "local"]
     sinks, sink_warnings = read_sinks(top.table("sinks"))
+    sharing, sharing_warnings = read_sharing(top.table("shared"))
+    events = top.table("events")
     return Config(
         default_engine=top.take("default_engine", lambda name: _engine(name, others), "local"),
         other_engines=tuple(others),
         cpus=local.take("cpus", _cpus, None),
-        megabytes=local.take("memory", _memory, None),
+        megabytes=local.take("memory", megabytes, None),
         gpus=local.take("gpus", _gpus, None),
         skip_busy_gpus=local.take("skip_busy_gpus", of_type(bool, "true or false"), True),
         kill_grace=local.take("kill_grace", lambda value: parse_duration(str(value)), Config.kill_grace),
         attributes=local.table("attributes").each(_attribute),
-        limits={name.lower(): size for name, size in top.table("limits").each(_limit).items()},
+        limits={name.lower(): size for name, size in top.table("limits").each(amount).items()},
         locations=top.table("locations").each(text),
         sinks=sinks,
-        warnings=(*top.unknown(), *local.unknown(), *sink_warnings, *_kindless(engines, others)),
+        retention=read_retention(events),
+        sharing=sharing,
+        warnings=(
+            *top.unknown(),
+            *local.unknown(),
+            *events.unknown(),
+            *sink_warnings,
+            *sharing_warnings,
+            *_kindless(engines, others),
+        ),
     )
 
 

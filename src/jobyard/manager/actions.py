@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 
 from jobyard.errors import InputError, UnknownJobError
 from jobyard.model import lifecycle
+from jobyard.model.access import Caller
 from jobyard.model.events import Event
-from jobyard.model.ids import JobId
+from jobyard.model.ids import JobId, cluster_of
 from jobyard.model.job import ACTIVE, UNFINISHED, HoldCode, Job, State
 from jobyard.model.matching import Mismatch
 from jobyard.model.policy import Hold
 from jobyard.store.reader import ALL_KEYS, Reader
 from jobyard.store.turn import Turn
 
-from .selection import constraint, known_ids
+from .selection import constraint, known_ids, own_ids
 
 CHANGEABLE = UNFINISHED - {State.REMOVING}
 
@@ -53,6 +54,7 @@ ACTIONS = {
 
 @dataclass
 class Targets:
+    caller: Caller
     ids: list[str] = field(default_factory=list)
     where: str | None = None
     everything: bool = False
@@ -72,7 +74,7 @@ class Targets:
 
 def candidates(store: Reader, action: str, targets: Targets) -> list[int]:
     """Evaluating a constraint over many jobs is slow, so it is done first on a read connection."""
-    ids = known_ids(store, targets.ids)
+    ids = own_ids(store, targets.caller, targets.ids, "change")
     is_retry = action == "retry"
     states = ACTIONS[action].applies_to if action in ACTIONS else CHANGEABLE
     if action == "rm":
@@ -87,6 +89,9 @@ def candidates(store: Reader, action: str, targets: Targets) -> list[int]:
             return []
     ranges = [job_id.keys for job_id in ids] or [ALL_KEYS]
     keys = [key for span in ranges for key in store.keys_in_states(states, *span, in_queue=not is_retry)]
+    if (uid := targets.caller.confined_to) is not None:
+        own = {cluster for cluster in set(map(cluster_of, keys)) if store.uid_of(cluster) == uid}
+        keys = [key for key in keys if cluster_of(key) in own]
     if targets.where is None:
         return keys
     matches = constraint(targets.where)

@@ -11,15 +11,17 @@ from typing import Any
 
 from jobyard.errors import InputError
 from jobyard.model import attributes
+from jobyard.model.access import Caller
 from jobyard.model.events import Event
 from jobyard.model.ids import JobId, job_key
-from jobyard.model.job import Cluster, Gate, HoldCode, Job, State
+from jobyard.model.job import UNFINISHED, Cluster, Gate, HoldCode, Job, State
 from jobyard.model.machine import Machine
 from jobyard.model.matching import Mismatch, limit_size, limits_named, match
 from jobyard.model.submission import MAX_JOBS, ClusterSpec
 from jobyard.store.database import encode
 from jobyard.store.ledger import NewJob
 from jobyard.store.turn import Turn
+from jobyard.units import plural
 
 from . import intake
 from .gates import update_gate
@@ -28,6 +30,7 @@ from .selection import known_ids
 _HELD = 5
 _SET_AT_SUBMIT = frozenset({"JobStatus", "HoldReason", "HoldReasonCode", "HoldReasonSubCode", "MemoryUsage"})
 _DERIVED = frozenset({"ClusterId", "ProcId", "MyType"})
+_LOG_ATTRIBUTES = ("UserLog", "Iwd", "UserLogUseXML")
 _MOST_WARNINGS = 10
 
 
@@ -83,8 +86,9 @@ def _encode_own(spec: ClusterSpec) -> list[str]:
     return [layout % row for row in zip(*texts, strict=True)]
 
 
-def admit(turn: Turn, clusters: list[Checked], after: list[str], owner: str) -> dict[str, Any]:
+def admit(turn: Turn, clusters: list[Checked], after: list[str], owner: Caller) -> dict[str, Any]:
     turn.ledger.flush()
+    _check_room_in_queue(turn, owner, sum(checked.spec.count for checked in clusters))
     prerequisites = known_ids(turn.ledger, after)
     warnings: dict[str, None] = {}
     admitted = []
@@ -97,13 +101,28 @@ def admit(turn: Turn, clusters: list[Checked], after: list[str], owner: str) -> 
     return {"clusters": admitted, "warnings": list(warnings)[:_MOST_WARNINGS]}
 
 
-def _new_cluster(turn: Turn, spec: ClusterSpec, prerequisites: list[JobId], owner: str) -> Cluster:
+def _check_room_in_queue(turn: Turn, owner: Caller, count: int) -> None:
+    if (most := turn.machine.limits_of(owner.name).get("queued")) is None:
+        return
+    tallies = (tally for tally in turn.ledger.unfinished_tallies() if tally.uid == owner.uid)
+    queued = sum(tally.counts[state] for tally in tallies for state in UNFINISHED)
+    if queued + count > most:
+        raise InputError(
+            f"nothing was queued: you may have {plural(int(most), 'unfinished job')}, "
+            f"and would have {queued + count:,}\n"
+            "  submit fewer at a time, or ask an admin to raise `queued` under [shared]"
+        )
+
+
+def _new_cluster(turn: Turn, spec: ClusterSpec, prerequisites: list[JobId], owner: Caller) -> Cluster:
     ledger = turn.ledger
     if spec.id is not None and (not 1 <= spec.id <= ledger.meta("last_cluster") or ledger.cluster(spec.id)):
         raise InputError(f"cluster {spec.id} is not an unused, reserved id")
     now = int(turn.now)
     ad = {**attributes.INITIAL, "JobUmask": 0o022, **spec.ad}
-    ad.update(Owner=owner, QDate=now, EnteredCurrentStatus=now, SubmitHost=os.uname().nodename)
+    ad.update(Owner=owner.name, QDate=now, EnteredCurrentStatus=now, SubmitHost=os.uname().nodename)
+    if owner.uid is not None:
+        ad["OwnerUid"] = owner.uid
     if (
         _HELD in (ad.pop("JobStatus", None), *spec.varying.get("JobStatus", ()))
         and "HoldReason" not in spec.varying
@@ -155,9 +174,9 @@ def _add_jobs(turn: Turn, cluster: Cluster, checked: Checked) -> list[str]:
     )
     tallies = for_each(("JobBatchName", "JobStatus"), lambda new: (new.batch, int(new.state)))
     has_log = "UserLog" in spec.ad or "UserLog" in spec.varying
-    log_paths = for_each(("UserLog", "Iwd"), Job.log_path) if has_log else []
+    logs = for_each(_LOG_ATTRIBUTES, lambda new: (new.log_path(), new.log_form())) if has_log else []
     submitted = Event("submit", turn.now, {"SubmitHost": cluster.ad["SubmitHost"]})
-    turn.ledger.add_jobs(cluster.id, rows, tallies, submitted, log_paths)
+    turn.ledger.add_jobs(cluster, rows, tallies, submitted, logs)
     return warnings
 
 

@@ -23,6 +23,8 @@ _AT_ONCE = (
     "OnExit",
     "Leave",
     "UserLog",
+    "JobNotification",
+    "NotifyUser",
     "JobPrio",
     "JobBatchName",
     "JobMaxRetries",
@@ -40,6 +42,7 @@ def edit(turn: Turn, targets: Targets, keys: list[int] | None, values: dict[str,
     def change(job: Job) -> list[Event] | None:
         if job.state not in CHANGEABLE:
             return None
+        targets.caller.check_edit(job.cluster)
         in_use = {*job.attrs, *job.cluster.ad}
         spelt = {attributes.spelling_of(name, in_use): value for name, value in values.items()}
         job.drop(*(_OUTDATES[name] for name in spelt if name in _OUTDATES))

@@ -14,6 +14,7 @@ from jobyard.model.job import Job, State
 from jobyard.store.database import encode
 from jobyard.store.reader import ALL_KEYS, Reader, Tally
 
+from .cursors import current_cursor
 from .selection import constraint, known_ids
 
 SCOPES = ("queue", "history", "all")
@@ -93,14 +94,15 @@ def summary(store: Reader, ids: list[str], also: list[int], limit: int) -> dict[
     listed = {(tally.cluster, tally.batch) for tally in tallies}
     extra = (tally for cluster in clusters.union(also) for tally in store.tallies(cluster))
     tallies += (tally for tally in extra if (tally.cluster, tally.batch) not in listed and any(tally.counts))
-    batches: dict[str | int, list[Tally]] = {}
-    for tally in sorted(tallies):
-        batches.setdefault(tally.batch or tally.cluster, []).append(tally)
+    batches: dict[tuple[int | None, str | int], list[Tally]] = {}
+    for tally in sorted(tallies, key=lambda tally: tally[:2]):
+        batches.setdefault((tally.uid, tally.batch or tally.cluster), []).append(tally)
     return {
         "batches": [_batch(store, group) for group in list(batches.values())[:limit]],
         "batch_count": len(batches),
         "counts": _sum(tallies),
         "left_in_queue": store.left_in_queue(),
+        "cursor": current_cursor(store),
     }
 
 
@@ -112,6 +114,7 @@ def _batch(store: Reader, tallies: list[Tally]) -> dict[str, Any]:
     first = next(store.jobs(*JobId(tallies[0].cluster).keys))
     return {
         "name": tallies[0].batch or None,
+        "owner": first.get("Owner"),
         "command": first.command_line(),
         "submitted": first.get("QDate"),
         "clusters": [tally.cluster for tally in tallies],

@@ -6,6 +6,7 @@ import time
 from typing import Any
 
 from jobyard.model import policy
+from jobyard.model.access import Caller
 from jobyard.model.ids import JobId, job_key
 from jobyard.model.job import Cluster, Gate, State
 from jobyard.model.machine import Machine
@@ -20,10 +21,16 @@ from .selection import known_ids
 _MOST_EXAMINED = 10
 
 
-def progress(store: Reader, texts: list[str], machine: Machine, seen: set[JobId]) -> dict[str, Any]:
-    """With no ids, of every cluster that has unfinished jobs now or had when it was added to `seen`."""
+def progress(
+    store: Reader, caller: Caller, texts: list[str], machine: Machine, seen: set[JobId]
+) -> dict[str, Any]:
+    """With no ids, of the caller's clusters that have unfinished jobs, or had when added to `seen`."""
     if not texts:
-        seen.update(JobId(tally.cluster) for tally in store.unfinished_tallies())
+        seen.update(
+            JobId(tally.cluster)
+            for tally in store.unfinished_tallies()
+            if caller.confined_to in (None, tally.uid)
+        )
     ids = known_ids(store, texts) if texts else sorted(seen)
     counts = {job_id: store.counts(job_id) for job_id in ids}
     totals = [sum(row[state] for row in counts.values()) for state in State]

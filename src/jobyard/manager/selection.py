@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from jobyard.classad import Call, evaluate, is_function, parse, truth, walk
-from jobyard.errors import InputError, UnknownJobError
+from jobyard.errors import UnknownJobError
+from jobyard.model.access import Caller
+from jobyard.model.constraint import parse_constraint
 from jobyard.model.ids import JobId, parse_id, without_overlaps
 from jobyard.model.job import Job
 from jobyard.store.reader import Reader
@@ -33,11 +34,22 @@ def known_ids(store: Reader, texts: list[str]) -> list[JobId]:
     return without_overlaps(ids)
 
 
+def own_ids(store: Reader, caller: Caller, texts: list[str], verb: str) -> list[JobId]:
+    """Refuses them all if one is not the caller's to use."""
+    ids = known_ids(store, texts)
+    for job_id in [] if caller.is_admin else ids:
+        caller.check(first_job(store, job_id).cluster, verb)
+    return ids
+
+
+def own_job(store: Reader, caller: Caller, text: str, verb: str) -> Job:
+    job = first_job(store, parse_id(text))
+    caller.check(job.cluster, verb)
+    return job
+
+
 def constraint(where: str | None) -> Callable[[Job], bool]:
     if where is None:
         return lambda job: True
-    expression = parse(where)
-    for node in walk(expression):
-        if isinstance(node, Call) and not is_function(node.name):
-            raise InputError(f"the constraint calls {node.name}, which is not a ClassAd function")
-    return lambda job: truth(evaluate(expression, job.classad())) is True
+    matches = parse_constraint(where)
+    return lambda job: matches(job.classad())

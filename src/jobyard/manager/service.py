@@ -5,50 +5,53 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
+import socket
 import time
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from jobyard import __version__
+from jobyard.clerk.hiring import Clerk, ClerkError, Clerks
 from jobyard.engines.local.engine import LocalEngine
-from jobyard.engines.local.link import keep_linked
-from jobyard.errors import JobyardError
-from jobyard.host import user_name
-from jobyard.model.ids import JobId, parse_id
-from jobyard.model.job import UNFINISHED
+from jobyard.engines.local.link import Links
+from jobyard.errors import InputError, JobyardError
+from jobyard.model.access import Caller
+from jobyard.model.ids import JobId
 from jobyard.model.submission import ClusterSpec
-from jobyard.runner.protocol import Tags
 from jobyard.store.database import open_for_writing
 from jobyard.store.integrity import refuse_damaged_log
 from jobyard.store.ledger import Ledger
 from jobyard.store.pool import ReadPool
 from jobyard.store.reader import Reader
 from jobyard.store.turn import Turn
+from jobyard.threads import in_own_thread
 from jobyard.yard import Yard
 
 from . import actions, admission, editing, progress, why
+from .callers import Callers
+from .errands import Errands
 from .highwater import HighWater
+from .selection import own_job
 from .settings import Settings
 from .space import Space
-from .sweep import Sweeper
-from .userlogs import UserLogs
+from .storeaccess import StoreAccess
+from .subscriptions import Subscriptions
 from .writer import Writer
 
-T = TypeVar("T")
-
-_LOG_PATIENCE_AT_SUBMIT = 0.1
+_LOG_PATIENCE_AT_SUBMIT = 0.5
 _LOGGED_IN_A_MOMENT = 2000
 _LOG_PATIENCE_AT_END = 2.0
 _STOP_PATIENCE = 1.0
+_READING_PATIENCE = 60.0
+_RESERVATIONS_REMEMBERED = 10_000
 
 
 class Manager:
-    def __init__(self, yard: Yard) -> None:
+    def __init__(self, yard: Yard, launcher: socket.socket | None) -> None:
         self.yard = yard
         self._loop = asyncio.get_running_loop()
         self._started = time.time()
-        self._user = user_name()
-        self._committed = asyncio.Event()
+        self._callers = Callers(yard.is_shared)
+        self._reserved_by: dict[int, int | None] = {}
         self._settings = Settings(yard)
         self._high_water = HighWater(yard)
         refuse_damaged_log(yard.store)
@@ -57,93 +60,83 @@ class Manager:
         self._space = Space(yard)
         self.yard_id: str = self._ledger.meta("yard_id")
         self._high_water.check(self._ledger.meta("last_cluster"))
-        tags = Tags(yard.keeper, self.yard_id)
         self._writer = Writer(
             self._ledger,
             self._space,
-            lambda wake: LocalEngine(tags, yard.spool, wake),
+            lambda wake: LocalEngine(yard, self.yard_id, wake),
             self._settings.config,
             self._settings.machine,
             self._on_commit,
         )
-        self._logs = UserLogs(
-            yard.log_intents,
-            lambda after, limit: self._pool.read(lambda store: store.log_backlog(after, limit)),
-            lambda seqs: self._writer.request(lambda turn: turn.ledger.clear_log_entries(seqs)).result(),
+        self.store = StoreAccess(self._pool, self._writer)
+        self._clerks = Clerks(launcher)
+        self._links = Links(yard, self.yard_id, self._clerks, self._writer.post_reports)
+        self._errands = Errands(yard, self.yard_id, self.store, self._clerks)
+        self.events = Subscriptions(
+            self.store, self._clerks, self._ledger.latest_seq(), self._space.refuse_if_full
         )
-        self._sweeper = Sweeper(
-            yard.spool,
-            lambda: self._pool.read(Reader.attempts).keys(),
-            lambda job_id: self._pool.read(lambda store: _is_unfinished(store, job_id)),
-        )
-        self._link: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
+        self._links.want(self._writer.engine.keepers_wanted())
         self._writer.start()
-        self._logs.start()
-        self._sweeper.start()
-        self._sweeper.notice()
-        self._link = asyncio.create_task(keep_linked(self.yard, self.yard_id, self._writer.post_reports))
         await self.follow_config()
+        await self._errands.start()
+        await self.events.sources.start()
 
     def begin_stopping(self) -> None:
         self._writer.is_stopping = True
-        self._announce_commit()
+        self.store.announce_commit()
+        self.events.hub.close()
 
     async def stop(self) -> bool:
         """Returns whether jobs are left running."""
         self.begin_stopping()
+        self.events.sources.finish()
+        await self._settings.close(self.events.sinks)
         engine, has_attempts = self._writer.engine, True
         with contextlib.suppress(JobyardError):
-            await self._write(lambda turn: engine.dismiss_keeper())
-            await self._logs_written(_STOP_PATIENCE)
-            has_attempts = bool(await self.read(Reader.attempts))
-        if self._link:
-            self._link.cancel()
-            await asyncio.wait([self._link])
+            await self.store.write(lambda turn: engine.dismiss_keepers())
+            await self._errands.drain(_STOP_PATIENCE)
+            has_attempts = bool(await self.store.read(Reader.attempts))
+        await self._links.close()
+        self._errands.finish()
+        await asyncio.to_thread(self._clerks.close)
         await asyncio.to_thread(self._writer.finish)
         self._pool.close()
         self._ledger.close()
         return has_attempts
 
     def _on_commit(self, turn: Turn) -> None:
-        if self._ledger.has_new_log_entries:
-            self._ledger.has_new_log_entries = False
-            self._logs.notice()
-        if turn.spool_needs_sweeping:
-            self._sweeper.notice()
-        self._loop.call_soon_threadsafe(self._announce_commit)
+        """In the writer's thread."""
+        backlogs, self._ledger.new_backlogs = self._ledger.new_backlogs, set()
+        head, keepers = self._ledger.latest_seq(), self._writer.engine.keepers_wanted()
 
-    def _announce_commit(self) -> None:
-        self._committed.set()
-        self._committed = asyncio.Event()
+        def announce() -> None:
+            self.events.hub.announce(head)
+            self.store.announce_commit()
+            self._errands.notice(backlogs, turn.spools_to_sweep)
+            self._links.want(keepers)
 
-    async def read(self, question: Callable[[Reader], T]) -> T:
-        return await asyncio.to_thread(self._pool.read, question)
-
-    async def _write(self, work: Callable[[Turn], T], token: str | None = None) -> T:
-        def once(turn: Turn) -> T:
-            reply: T | None = turn.ledger.reply_to(token) if token else None
-            if reply is None:
-                reply = work(turn)
-                if token:
-                    turn.ledger.remember_reply(token, reply, turn.now)
-            return reply
-
-        return await asyncio.wrap_future(self._writer.request(once))
+        self._loop.call_soon_threadsafe(announce)
 
     async def follow_config(self) -> None:
-        await self._settings.follow(self._writer)
+        await self._settings.follow(self._writer, self.events.sinks)
 
-    def _standstill(self) -> str | None:
+    async def caller(self, uid: int | None) -> Caller:
+        return await self._callers.of(uid, self._settings.config.sharing.admins)
+
+    def _standstill(self, uid: int | None) -> str | None:
         if self._space.is_full:
             return f"the disk that holds {self.yard.home} is full"
-        return self._writer.problem or (
-            None if self._writer.engine.is_connected else "the keeper is starting"
-        )
+        if self._writer.problem or self._writer.engine.is_connected(uid):
+            return self._writer.problem
+        if problem := self._links.problems.get(uid):
+            return f"the keeper cannot be reached: {problem}"
+        return "the keeper is starting"
 
-    def status(self) -> dict[str, Any]:
+    def status(self, caller: Caller) -> dict[str, Any]:
         machine = self._writer.machine
+        is_needed = caller.uid in self._links.wanted() or self._space.is_full or self._writer.problem
         return {
             "version": __version__,
             "pid": os.getpid(),
@@ -154,7 +147,14 @@ class Manager:
                 "gpus": list(machine.gpus),
                 "ad": machine.ad,
             },
-            "standstill": self._standstill(),
+            "standstill": self._standstill(caller.uid) if is_needed else None,
+            "shared": self.yard.is_shared,
+            "caller": {
+                "name": caller.name,
+                "admin": caller.is_admin,
+                "limits": machine.limits_of(caller.name),
+            },
+            "locations": self._settings.config.locations,
         }
 
     def _check_open_for_work(self, engine: str | None) -> None:
@@ -162,100 +162,103 @@ class Manager:
             raise self._settings.error
         self._writer.config.check_engine(engine)
 
-    async def reserve_cluster(self, engine: str | None) -> int:
+    async def reserve_cluster(self, caller: Caller, engine: str | None) -> int:
         self._check_open_for_work(engine)
 
         def reserve(turn: Turn) -> int:
             self._space.refuse_if_full()
             return turn.ledger.next_numbers("last_cluster")[0]
 
-        cluster_id = await self._write(reserve)
+        cluster_id = await self.store.write(reserve)
         self._high_water.raise_to(cluster_id)
+        self._reserved_by[cluster_id] = caller.uid
+        if len(self._reserved_by) > _RESERVATIONS_REMEMBERED:
+            del self._reserved_by[next(iter(self._reserved_by))]
         return cluster_id
 
     async def submit(
-        self, specs: list[ClusterSpec], after: list[str], engine: str | None, token: str | None
+        self,
+        caller: Caller,
+        specs: list[ClusterSpec],
+        after: list[str],
+        engine: str | None,
+        token: str | None,
     ) -> dict[str, Any]:
         self._check_open_for_work(engine)
+        for spec in specs:
+            if self._reserved_by.get(spec.id or 0, caller.uid) != caller.uid:
+                raise InputError(f"cluster {spec.id} is reserved for another user")
         checked = await asyncio.to_thread(admission.check, specs)
 
         def admit(turn: Turn) -> dict[str, Any]:
             self._space.refuse_if_full()
-            return admission.admit(turn, checked, after, self._user)
+            return admission.admit(turn, checked, after, caller)
 
-        reply = await self._write(admit, token)
+        reply = await self.store.write(admit, token)
         self._high_water.raise_to(max(cluster["id"] for cluster in reply["clusters"]))
         logged = (c.spec.count for c in checked if "UserLog" in c.spec.ad or "UserLog" in c.spec.varying)
         if 0 < sum(logged) <= _LOGGED_IN_A_MOMENT:
-            await self._logs_written(_LOG_PATIENCE_AT_SUBMIT)
-        return {**reply, "warnings": [*self._writer.config.warnings, *reply["warnings"]]}
+            await self._errands.logs_written(caller.uid, _LOG_PATIENCE_AT_SUBMIT)
+        of_config = self._writer.config.warnings if caller.is_admin else ()
+        return {**reply, "warnings": [*of_config, *reply["warnings"]]}
 
     async def _preselect(self, action: str, targets: actions.Targets) -> list[int] | None:
-        return (
-            None
-            if targets.where is None
-            else await self.read(lambda store: actions.candidates(store, action, targets))
-        )
+        if targets.where is None:
+            return None
+        return await self.store.read(lambda store: actions.candidates(store, action, targets))
 
     async def act(
         self, action: str, targets: actions.Targets, reason: str | None, token: str | None
     ) -> dict[str, Any]:
-        keys = await self._preselect(action, targets)
-        because = reason or f"via jobyard {action} (by user {self._user})"
-        reply = await self._write(lambda turn: actions.act(turn, action, targets, keys, because), token)
+        keys, caller = await self._preselect(action, targets), targets.caller
+        because = reason or f"via jobyard {action} (by user {caller.name})"
+        reply = await self.store.write(lambda turn: actions.act(turn, action, targets, keys, because), token)
         # Most jobs end at the first signal. Waiting a moment lets the caller's next command see them gone.
-        await self._until(
-            lambda store: not store.any_stopping(), bool, _STOP_PATIENCE if reply["changed"] else 0
-        )
-        await self._logs_written(_LOG_PATIENCE_AT_SUBMIT)
+        patience = _STOP_PATIENCE if reply["changed"] else 0
+        await self.store.until(lambda store: not store.any_stopping(), bool, patience)
+        await self._errands.logs_written(caller.uid, _LOG_PATIENCE_AT_SUBMIT)
         return reply
 
     async def edit(
         self, targets: actions.Targets, values: dict[str, Any], token: str | None
     ) -> dict[str, Any]:
         keys = await self._preselect("edit", targets)
-        return await self._write(lambda turn: editing.edit(turn, targets, keys, values), token)
+        return await self.store.write(lambda turn: editing.edit(turn, targets, keys, values), token)
 
-    async def explain(self, job_id: str) -> list[dict[str, Any]]:
-        situation = why.Situation(
-            self._writer.machine, self._writer.engine.occupancy, self._standstill(), time.time()
-        )
-        return await self.read(lambda store: why.explain(store, job_id, situation))
+    async def explain(self, caller: Caller, job_id: str) -> list[dict[str, Any]]:
+        def explain(store: Reader) -> list[dict[str, Any]]:
+            standstill = self._standstill(own_job(store, caller, job_id, "ask after").cluster.uid)
+            situation = why.Situation(
+                self._writer.machine, self._writer.engine.occupancy, standstill, time.time()
+            )
+            return why.explain(store, job_id, situation)
 
-    async def wait(self, ids: list[str], seconds: float) -> dict[str, Any]:
+        return await self.store.read(explain, caller)
+
+    async def output(
+        self, caller: Caller, job_id: str, stream: str, offset: int, count: int
+    ) -> dict[str, Any]:
+        """Read as the job's owner, who could have named any file as its output."""
+        job = await self.store.read(lambda store: own_job(store, caller, job_id, "read the output of"))
+        path = job.output_path(stream)
+        clerk = Clerk(self._clerks, job.cluster.uid, _READING_PATIENCE)
+        try:
+            data, size = await in_own_thread(lambda: clerk.call_once("read_file", path, offset, count)) or (
+                "",
+                None,
+            )
+        except ClerkError as error:
+            raise JobyardError(f"cannot read the output of job {job.id}: {error}") from None
+        return {"data": data, "size": size}
+
+    async def wait(self, caller: Caller, ids: list[str], seconds: float) -> dict[str, Any]:
         seen: set[JobId] = set()
-        result = await self._until(
-            lambda store: progress.progress(store, ids, self._writer.machine, seen),
+        result = await self.store.until(
+            lambda store: progress.progress(store, caller, ids, self._writer.machine, seen),
             lambda r: r["settled"],
             seconds,
+            caller,
         )
         if result["settled"]:
-            await self._logs_written(_LOG_PATIENCE_AT_END)
+            await self._errands.logs_written(caller.uid, _LOG_PATIENCE_AT_END)
         return result
-
-    async def _until(
-        self, question: Callable[[Reader], T], is_final: Callable[[T], bool], seconds: float
-    ) -> T:
-        """Asks again after each commit. Returns the last answer, final or not."""
-        deadline = self._loop.time() + seconds
-        while True:
-            committed, began = self._committed, self._loop.time()
-            answer = await self.read(question)
-            now = self._loop.time()
-            if is_final(answer) or now >= deadline or self._writer.is_stopping:
-                return answer
-            # A costly question is asked less often.
-            await asyncio.sleep(min(4 * (now - began), deadline - now))
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(committed.wait(), deadline - self._loop.time())
-
-    async def _logs_written(self, seconds: float) -> None:
-        last = await self.read(Reader.last_in_log_backlog)
-        deadline = self._loop.time() + seconds
-        while self._logs.tried_up_to < last and self._loop.time() < deadline:
-            await asyncio.sleep(0.002)
-
-
-def _is_unfinished(store: Reader, job_id: str) -> bool:
-    counts = store.counts(parse_id(job_id))
-    return any(counts[state] for state in UNFINISHED)

@@ -6,8 +6,10 @@ import asyncio
 import hashlib
 import logging
 import os
+from dataclasses import replace
 
 from jobyard.config import Config, load_config
+from jobyard.config.sharing import Sharing
 from jobyard.engines.local.detect import detect_machine
 from jobyard.errors import InputError, UnavailableError
 from jobyard.model.job import State
@@ -17,6 +19,7 @@ from jobyard.store.reader import ALL_KEYS
 from jobyard.store.turn import Turn
 from jobyard.yard import Yard
 
+from .sinks import Sinks
 from .writer import Writer
 
 log = logging.getLogger(__name__)
@@ -31,6 +34,7 @@ class Settings:
         self._stamp = self._stamp_now()
         self.config, self.machine = self._read()
         self._is_adopted = False
+        self._is_closed = False
         self._following = asyncio.Lock()
 
     def _stamp_now(self) -> object:
@@ -42,16 +46,27 @@ class Settings:
 
     def _read(self) -> tuple[Config, Machine]:
         config = load_config(self._yard.config)
+        if config.sharing.is_set and not self._yard.is_shared:
+            warning = f"{self._yard.config}: [shared] has no effect, since this yard is not shared"
+            config = replace(config, sharing=Sharing(), warnings=(*config.warnings, warning))
         return config, detect_machine(config, self._yard.home)
 
-    async def follow(self, writer: Writer) -> None:
+    async def close(self, sinks: Sinks) -> None:
         async with self._following:
+            self._is_closed = True
+            await sinks.use(())
+
+    async def follow(self, writer: Writer, sinks: Sinks) -> None:
+        async with self._following:
+            if self._is_closed:
+                return
             try:
                 if (stamp := self._stamp_now()) != self._stamp:
                     self._stamp, self.error = stamp, None
                     self.config, self.machine = await asyncio.to_thread(self._read)
                     self._is_adopted = False
                 if not self._is_adopted:
+                    await sinks.use(self.config.sinks)
                     await asyncio.wrap_future(writer.request(lambda turn: self._adopt(writer, turn)))
                     self._is_adopted = True
             except InputError as error:
@@ -64,7 +79,8 @@ class Settings:
         writer.config = self.config
         turn.use_machine(machine)
         lasting = {name: value for name, value in machine.ad.items() if name != "Disk"}
-        facts = encode([machine.cpus, machine.megabytes, machine.gpus, machine.limits, lasting])
+        limits = machine.limits, machine.user_limits
+        facts = encode([machine.cpus, machine.megabytes, machine.gpus, limits, lasting])
         fingerprint = hashlib.sha256(facts.encode()).hexdigest()
         if turn.ledger.meta("machine") != fingerprint:
             turn.ledger.set_meta("machine", fingerprint)

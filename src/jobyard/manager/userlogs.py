@@ -1,172 +1,148 @@
-"""Copies committed events to the files that jobs name with `log`, in a thread of its own.
-
-Before each write it notes where in the file that write begins. After a crash it compares what is there with
-what it meant to write, and adds only the rest.
-"""
+"""Has a user's committed events copied to the files that their jobs name with `log`."""
 
 from __future__ import annotations
 
-import contextlib
-import errno
-import fcntl
 import json
 import logging
-import os
-import stat
-import threading
 import time
-from collections.abc import Callable
 from typing import NamedTuple
 
-from jobyard.errors import JobyardError
-from jobyard.logs.text import END_OF_EVENT, render
+from jobyard.clerk.hiring import Clerk
+from jobyard.model import lifecycle
 from jobyard.model.ids import cluster_of, proc_of
-from jobyard.store.reader import LogEntry
+from jobyard.model.job import HoldCode, Job, State
+from jobyard.model.policy import Hold
+from jobyard.store.backlogs import LogEntry
+from jobyard.store.reader import Reader
+from jobyard.store.turn import Turn
+from jobyard.units import plural
+
+from .chores import Chore
+from .storeaccess import StoreAccess
 
 log = logging.getLogger(__name__)
 
-_FORMAT = 1
 _BATCH = 2000
 _RETRY_SECONDS = 2.0
-_GIVE_UP_SECONDS = 86400
-_LOCK_TRIES = 20
+_LOCKED_RETRY_SECONDS = 0.1
+_LOCK_PATIENCE_SECONDS = 60.0
+_YOUNG_SECONDS = 60.0
+_GIVE_UP_SECONDS = 7 * 86400
 
 
-class _Intent(NamedTuple):
-    last_seq: int
-    offset: int
+class _Failure(NamedTuple):
+    message: str
+    errno: int
+    is_locked: bool
+    since: float
 
 
-class UserLogs(threading.Thread):
+class UserLogs(Chore):
     def __init__(
-        self,
-        intents_path: str,
-        read_backlog: Callable[[int, int], list[LogEntry]],
-        clear_backlog: Callable[[list[int]], None],
+        self, clerk: Clerk, access: StoreAccess, uid: int | None, journal: str, yard_id: str
     ) -> None:
-        super().__init__(name="user logs", daemon=True)
+        super().__init__("writing user logs" + (f" of uid {uid}" if uid else ""), clerk)
         self.tried_up_to = 0
         """Every event up to this one is in its file, unless that file cannot be written."""
-        self._intents_path = intents_path
-        self._read_backlog = read_backlog
-        self._clear_backlog = clear_backlog
-        self._intents = self._read_intents()
-        self._unwritable: set[str] = set()
-        self._complained_of: set[str] = set()
-        self._news = threading.Event()
-        self._news.set()
+        self._access = access
+        self._uid = uid
+        self._journal = journal, yard_id
+        self._cursor = 0
+        self._stuck: dict[str, _Failure] = {}
+        """Until these are tried again from their first event, their later ones must wait."""
+        self._earlier: dict[str, _Failure] = {}
+        self._retry_at = self._soonest_retry = 0.0
 
-    def notice(self) -> None:
-        self._news.set()
+    def work(self) -> float | None:
+        began = time.monotonic()
+        is_retry = bool(self._stuck) and began >= self._retry_at
+        if is_retry:
+            self._cursor, self._earlier, self._stuck = 0, self._stuck, {}
+        known = set(self._stuck)
+        while entries := self._access.read_blocking(self._next_entries):
+            self._write(entries)
+            self._deal_with(
+                [entry for entry in entries if entry.path in self._stuck and entry.path not in known]
+            )
+            # A job is held only on a fresh failure: its log may have been mended since the last try.
+            if any(entry.path in known for entry in entries):
+                self._retry_at = self._soonest_retry
+            self._cursor = entries[-1].seq
+            self.tried_up_to = max(self.tried_up_to, self._cursor)
+            if known and time.monotonic() >= self._retry_at:
+                return 0.0
+        now = time.monotonic()
+        if self._stuck and not known:
+            are_locked = all(failure.is_locked for failure in self._stuck.values())
+            cost = now - began if is_retry else 0.0
+            self._soonest_retry = now + 10 * cost
+            self._retry_at = now + max(_LOCKED_RETRY_SECONDS if are_locked else _RETRY_SECONDS, 50 * cost)
+        if not self._stuck:
+            self._earlier = {}
+        return max(0.0, self._retry_at - now) if self._stuck else None
 
-    def run(self) -> None:
-        cursor, retry_at = 0, None
-        while True:
-            self._news.wait(None if retry_at is None else max(0.0, retry_at - time.monotonic()))
-            self._news.clear()
-            began = time.monotonic()
-            if retry_at is not None and began >= retry_at:
-                cursor, retry_at = 0, None
-                self._unwritable.clear()
-            try:
-                while entries := self._read_backlog(cursor, _BATCH):
-                    self._write_batch(entries)
-                    cursor = entries[-1].seq
-            except JobyardError:  # the store cannot be used for now
-                retry_at = began + _RETRY_SECONDS
-            if self._unwritable and retry_at is None:
-                retry_at = time.monotonic() + max(_RETRY_SECONDS, 100 * (time.monotonic() - began))
+    def _next_entries(self, store: Reader) -> list[LogEntry]:
+        def umask_of(key: int) -> int:
+            cluster = store.cluster(cluster_of(key))
+            umask = cluster.ad.get("JobUmask") if cluster else None
+            return umask if type(umask) is int else 0o022
 
-    def _write_batch(self, entries: list[LogEntry]) -> None:
-        by_path: dict[str, list[LogEntry]] = {}
-        for entry in entries:
-            by_path.setdefault(entry.path, []).append(entry)
-        done: list[int] = []
-        for path, group in by_path.items():
-            if path in self._unwritable:
-                continue
-            try:
-                self._append(path, group)
-                self._complained_of.discard(path)
-                done += (entry.seq for entry in group)
-            except OSError as error:
-                self._unwritable.add(path)
-                if path not in self._complained_of:
-                    self._complained_of.add(path)
-                    log.warning("cannot write %r, and will keep trying for a day: %s", path, error.strerror)
-                done += (entry.seq for entry in group if entry.event.time < time.time() - _GIVE_UP_SECONDS)
-        self.tried_up_to = max(self.tried_up_to, entries[-1].seq)
-        if done:
-            self._clear_backlog(done)
-            cleared = set(done)
-            self._intents = {path: i for path, i in self._intents.items() if i.last_seq not in cleared}
-            with contextlib.suppress(OSError):
-                if not self._intents:
-                    os.truncate(self._intents_path, 0)
+        return store.backlogs.to_log(self._uid, self._cursor, _BATCH, umask_of)
 
-    def _append(self, path: str, entries: list[LogEntry]) -> None:
-        text = b"".join(render(cluster_of(entry.job), proc_of(entry.job), entry.event) for entry in entries)
-        descriptor = _open(path, 0o666 & ~entries[0].umask)
-        try:
-            _lock(descriptor)
-            status = os.fstat(descriptor)
-            is_file = stat.S_ISREG(status.st_mode)
-            start, written = status.st_size, 0
-            earlier = self._intents.get(path)
-            if is_file and earlier and entries[0].seq <= earlier.last_seq:
-                written = _already_written(os.pread(descriptor, len(text), earlier.offset), text)
-                start = earlier.offset if written else start
-            self._note_intent(path, _Intent(entries[-1].seq, start))
-            while written < len(text):
-                written += os.write(descriptor, text[written:])
-            if is_file:
-                os.fsync(descriptor)
-            if earlier and earlier.last_seq > entries[-1].seq:
-                self._intents[path] = _Intent(earlier.last_seq, start + len(text))
-        finally:
-            os.close(descriptor)
-
-    def _note_intent(self, path: str, intent: _Intent) -> None:
-        self._intents[path] = intent
-        # Without the note a crash could double these events, which is better than withholding them.
-        with contextlib.suppress(OSError), open(self._intents_path, "a") as file:
-            file.write(json.dumps([_FORMAT, path, *intent]) + "\n")
-
-    def _read_intents(self) -> dict[str, _Intent]:
-        intents = {}
-        with contextlib.suppress(OSError, ValueError), open(self._intents_path) as file:
-            for version, path, *intent in map(json.loads, file):
-                if version == _FORMAT:
-                    intents[path] = _Intent(*intent)
-        return intents
-
-
-def _open(path: str, mode: int) -> int:
-    flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK | os.O_NOCTTY
-    try:
-        descriptor = os.open(path, flags | os.O_EXCL, mode)
-    except FileExistsError:
-        return os.open(path, flags, mode)
-    with contextlib.suppress(OSError):
-        os.fchmod(descriptor, mode)  # the job's umask counts, not the manager's
-    return descriptor
-
-
-def _lock(descriptor: int) -> None:
-    for _ in range(_LOCK_TRIES):
-        try:
-            fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    def _write(self, entries: list[LogEntry]) -> None:
+        entries = [entry for entry in entries if entry.path not in self._stuck]
+        if not entries:
             return
-        except OSError as error:
-            if error.errno not in (errno.EAGAIN, errno.EACCES):
-                return  # this file system has no locks
-        time.sleep(0.005)
-    raise OSError(errno.EAGAIN, "another program keeps it locked")
+        if not self.clerk.is_at_work:
+            self.clerk.call("open_journal", *self._journal)
+        rows = [
+            (seq, path, umask, form, cluster_of(job), proc_of(job), kind, moment, json.loads(attrs))
+            for seq, path, umask, form, job, kind, moment, attrs in entries
+        ]
+        failures = self.clerk.call("write_logs", rows, self._cursor, list(self._stuck))
+        if written := [entry.seq for entry in entries if entry.path not in failures]:
+            self._access.write_blocking(lambda turn: turn.ledger.backlogs.clear("log_backlog", written))
+        for path in {entry.path for entry in entries if entry.path in failures}:
+            message, number, is_locked = failures[path]
+            if path not in self._earlier:
+                log.warning("cannot write %r for now: %r", path, message)
+            since = self._earlier[path].since if path in self._earlier else time.monotonic()
+            self._stuck[path] = _Failure(str(message)[:1000], int(number) % 4096, bool(is_locked), since)
+
+    def _deal_with(self, unwritten: list[LogEntry]) -> None:
+        patient = time.monotonic() - _LOCK_PATIENCE_SECONDS
+        failures = {path: f for path, f in self._stuck.items() if not f.is_locked or f.since < patient}
+        paths = {entry.job: entry.path for entry in unwritten if entry.path in failures}
+        if not paths:
+            return
+        keys = self._access.read_blocking(
+            lambda store: [k for k in paths if _must_wait(store.job(k), paths[k])]
+        )
+        too_old = time.time() - _GIVE_UP_SECONDS
+        # A log that only now fails to take its old events gets at least another try.
+        stale = [entry for entry in unwritten if entry.time < too_old and entry.path in self._earlier]
+
+        def change(turn: Turn) -> None:
+            for job in map(turn.job, keys):
+                if _must_wait(job, path := paths[job.key]):
+                    reason = f"cannot write the log file {path}: {failures[path].message}"
+                    why = Hold(reason, HoldCode.CANNOT_WRITE_LOG, failures[path].errno)
+                    turn.change(job, lifecycle.hold(job, why, turn.now))
+            turn.ledger.backlogs.clear("log_backlog", (entry.seq for entry in stale))
+            for path in {entry.path for entry in stale}:
+                count = plural(sum(entry.path == path for entry in stale), "event")
+                notice = f"{count} will be missing from {path}, which could not be written for a week"
+                turn.ledger.add_notice(notice, turn.now, self._uid)
+
+        if keys or stale:
+            self._access.write_blocking(change)
 
 
-def _already_written(found: bytes, text: bytes) -> int:
-    if text.startswith(found):
-        return len(found)
-    # Someone else has written since, so only whole events count.
-    common = text[: next(index for index, byte in enumerate(found) if byte != text[index])]
-    return common.rfind(END_OF_EVENT) + len(END_OF_EVENT) if END_OF_EVENT in common else 0
+def _must_wait(job: Job | None, path: str) -> bool:
+    """A job must not run unrecorded, but one that is well under way is not stopped: its events can wait."""
+    if job is None or job.log_path() != path:
+        return False
+    if job.state is State.RUNNING:
+        return bool(job.get("JobCurrentStartDate") > time.time() - _YOUNG_SECONDS)
+    # One that runs after others may be waiting for the very job that makes the log's directory.
+    return job.state is State.IDLE and not job.is_gated and not job.is_deferred

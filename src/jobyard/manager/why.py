@@ -193,7 +193,9 @@ def _for_resources(job: Job, shape: Shape, situation: Situation) -> _Answer:
     if lacks:
         running = ("jobyard q --where 'JobStatus == 2' shows what runs",) if occupancy.lanes else ()
         return _Answer("waits for resources: " + "; ".join(lacks), running)
-    if ahead := [rank for rank in occupancy.reserved_for if rank < (-job.priority, job.key)]:
+    if any(head.shape.uid != shape.uid for head in occupancy.reserved_for):
+        return _Answer("waits because what is free is being kept for another user's job, whose turn it is")
+    if ahead := [head.rank for head in occupancy.reserved_for if head.rank < (-job.priority, job.key)]:
         larger = format_key(ahead[0][1])
         return _Answer(
             f"waits because what is free is being kept for {larger}, which is ahead of it",

@@ -28,6 +28,7 @@ from jobyard.store.turn import Turn
 
 from .gates import update_gates
 from .intake import admit_more
+from .retention import Pruner
 from .space import Space
 
 log = logging.getLogger(__name__)
@@ -66,7 +67,8 @@ class Writer(threading.Thread):
         self._on_commit = on_commit
         self._inbox: queue.SimpleQueue[_Task | None] = queue.SimpleQueue()
         self._wake_at: float | None = 0.0
-        self._connection: Connection | None = None
+        self._connections: dict[int | None, Connection] = {}
+        self._pruner = Pruner()
 
     def request(self, work: Callable[[Turn], T]) -> Future[T]:
         """Runs `work`, all or nothing. The result comes once it is committed."""
@@ -76,7 +78,7 @@ class Writer(threading.Thread):
         return reply
 
     def post_reports(self, connection: Connection, reports: list[Report] | None) -> None:
-        self._connection = connection
+        self._connections[connection.uid] = connection
         self._inbox.put(_Task(lambda turn: self.engine.receive(turn, connection, reports), None))
 
     def wake(self) -> None:
@@ -110,7 +112,7 @@ class Writer(threading.Thread):
                 self._space.check()
                 outcomes = self._commit(tasks)
             except DiskFullError:
-                self._forget_keeper()
+                self._forget_keepers()
                 self._space.give_up_reserve()
                 self._ledger.make_room(self._space.reserve_bytes)
                 outcomes = self._commit(tasks)
@@ -124,16 +126,16 @@ class Writer(threading.Thread):
             elif task.reply:
                 task.reply.set_result(outcome)
 
-    def _forget_keeper(self) -> None:
+    def _forget_keepers(self) -> None:
         self.engine.reset()
-        if self._connection:  # its hello may be among what was just lost
-            self._connection.drop()
+        for connection in list(self._connections.values()):  # a hello may be among what was just lost
+            connection.drop()
 
     def _note_failure(self, error: Exception) -> JobyardError:
         if str(error) != self.problem:
             log.error("cannot commit: %s", error, exc_info=not isinstance(error, JobyardError))
         self.problem = str(error)
-        self._forget_keeper()
+        self._forget_keepers()
         self._wake_at = time.time() + _RETRY_SECONDS
         return error if isinstance(error, JobyardError) else internal_error(error)
 
@@ -151,8 +153,10 @@ class Writer(threading.Thread):
             admit_more(turn)
             may_start = not (self._space.is_full or self.is_stopping)
             self.engine.dispatch(turn, self.config, may_start)
+            self._pruner.tend(turn, self.config.retention)
             ledger.flush()
             timers = (
+                self._pruner.due,
                 ledger.next_due(),
                 self.engine.wake_at,
                 turn.now + _RETRY_SECONDS if self._space.is_full else None,

@@ -34,8 +34,9 @@ RECORDED = frozenset(
     HoldReasonSubCode IgnoreAfterJobs JobCurrentStartDate JobPid JobStartDate JobStatus LastHoldReason
     LastHoldReasonCode LastHoldReasonSubCode LastRemoteWallClockTime LastSuspensionTime MemoryProvisioned
     MemoryUsage MyType NextStartDate NumHolds NumHoldsByReason NumJobCompletions NumJobStarts NumQuickLosses
-    Owner ProcId QDate ReleaseReason RemoteHost RemoteSysCpu RemoteUserCpu RemoteWallClockTime RemoveReason
-    ResidentSetSize SpoolIsKept SubmitHost TotalSuspensions TransferNote VacateReason
+    Owner OwnerUid ProcId QDate Redacted ReleaseReason RemoteHost RemoteSysCpu RemoteUserCpu
+    RemoteWallClockTime RemoveReason ResidentSetSize SpoolIsKept SubmitHost TotalSuspensions TransferNote
+    VacateReason
     """.split()  # noqa: SIM905
 )
 
@@ -50,6 +51,7 @@ _TEXT: dict[str, Callable[[str], object]] = {
     "Out": str,
     "Err": str,
     "UserLog": str,
+    "NotifyUser": str,
     "JobBatchName": str,
     "ConcurrencyLimits": str,
     "HoldReason": str,
@@ -77,9 +79,9 @@ LEAST_NUMBERS = {
     "RequestMemory": 1,
 }
 _OTHERS = """
-    ExactEnvironment KillSig LeaveJobInQueue OnExitHold OnExitHoldReason OnExitHoldSubCode OnExitRemove
-    PeriodicHold PeriodicHoldReason PeriodicHoldSubCode PeriodicRelease PeriodicRemove PeriodicVacate
-    RequireGPUs Requirements Rerunnable
+    ExactEnvironment JobNotification KillSig LeaveJobInQueue OnExitHold OnExitHoldReason OnExitHoldSubCode
+    OnExitRemove PeriodicHold PeriodicHoldReason PeriodicHoldSubCode PeriodicRelease PeriodicRemove
+    PeriodicVacate RequireGPUs Requirements Rerunnable UserLogUseXML
     """.split()  # noqa: SIM905
 
 KNOWN = frozenset((*INITIAL, *RECORDED, *_TEXT, *LEAST_NUMBERS, *_OTHERS))

@@ -7,6 +7,9 @@ from jobyard.errors import InputError
 
 _PROC_BITS = 32
 _LAST_PROC = (1 << _PROC_BITS) - 1
+NO_JOB = -(1 << 62)
+"""In place of a key, for a notice."""
+
 _SPELLING = re.compile(
     r"(?:[^#\s]+#)?([0-9]{1,9})(?:\.([0-9]{1,9}))?|[^#\s]+#([0-9]{1,9})\.([0-9]{1,9})#([0-9]{1,12})"
 )
@@ -26,6 +29,15 @@ def proc_of(key: int) -> int:
 
 def format_key(key: int) -> str:
     return f"{key >> _PROC_BITS}.{key & _LAST_PROC}"
+
+
+def logged_key(cluster: int, proc: int) -> int:
+    """In another system's log, -1 stands for no particular cluster or job."""
+    return job_key(cluster if 0 <= cluster < 1 << 31 else -1, proc if 0 <= proc < _LAST_PROC else _LAST_PROC)
+
+
+def format_logged_key(key: int) -> str:
+    return f"{key >> _PROC_BITS}.-1" if key & _LAST_PROC == _LAST_PROC else format_key(key)
 
 
 class JobId(NamedTuple):

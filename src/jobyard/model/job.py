@@ -107,9 +107,14 @@ class Cluster:
     ad: dict[str, Any]
     gate: Gate
     capture_directory: str
-    """Where the yard keeps the output of jobs that name no file for it."""
+    """Where the yard keeps the output of jobs that name no file for it. Empty if that is private."""
     admitted: int | None = None
     """Under `max_idle` or `max_materialize`, the first proc id that has yet to enter the queue."""
+
+    @property
+    def uid(self) -> int | None:
+        """Its owner in a shared yard."""
+        return self.ad.get("OwnerUid")
 
 
 @dataclass(slots=True)
@@ -183,6 +188,10 @@ class Job:
         name = self.get("UserLog")
         return os.path.join(self.get("Iwd"), name) if name and name != os.devnull else None
 
+    def log_form(self) -> str:
+        flag = self.get("UserLogUseXML")
+        return "xml" if flag == 1 else "json" if flag == 2 else "text"
+
     def _derived(self) -> dict[str, Any]:
         derived = {
             "ClusterId": self.cluster.id,
@@ -190,7 +199,7 @@ class Job:
             "JobStatus": _JOB_STATUS[self.state],
             "GlobalJobId": f"{self.get('SubmitHost')}#{self.id}#{self.get('QDate')}",
         }
-        for stream in ("Out", "Err"):
+        for stream in ("Out", "Err") if self.cluster.capture_directory else ():
             if self.get(stream) is None:
                 derived[stream] = self.output_path(stream)
         return derived

@@ -59,7 +59,8 @@ def _enter(job: Job, state: State, now: float) -> None:
 
 def _evicted(job: Job, reason: str, now: float, more: dict[str, Any] | None = None) -> Event:
     job.attrs["VacateReason"] = reason
-    return Event("evict", now, {"Reason": reason, "Checkpointed": False, **(more or {})})
+    attrs = {"Reason": reason, "Checkpointed": False, "TerminatedAndRequeued": False}
+    return Event("evict", now, attrs | (more or {}))
 
 
 def _held(job: Job, now: float) -> Event:
@@ -131,7 +132,7 @@ def retry(job: Job, reason: str, now: float) -> list[Event]:
     job.attrs.update(ExitBySignal=False, NumJobCompletions=0)  # so that its automatic retries start afresh
     job.finished = None
     _enter(job, State.IDLE, now)
-    return [Event("submit", now, {"LogNotes": reason})]
+    return [Event("submit", now, {"SubmitHost": job.get("SubmitHost"), "LogNotes": reason})]
 
 
 def edit(job: Job, values: dict[str, Any], now: float) -> list[Event]:

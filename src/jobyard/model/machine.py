@@ -20,6 +20,11 @@ class Machine:
     """The sizes of named concurrency limits."""
     ad: dict[str, Any] = field(default_factory=dict)
     host: str = "localhost"
+    user_limits: dict[str, dict[str, float]] = field(default_factory=dict)
+    """In a shared yard, by user name, with everyone else's under the empty name."""
+
+    def limits_of(self, user: str) -> dict[str, float]:
+        return self.user_limits.get(user) or self.user_limits.get("", {})
 
 
 class Claim(NamedTuple):
@@ -39,9 +44,12 @@ class Shape(NamedTuple):
     cards: tuple[str, ...] = ()
     """The GPUs that would suit."""
     claims: tuple[Claim, ...] = ()
+    uid: int | None = None
+    """In a shared yard, each user has lines of their own."""
 
     def encode(self) -> str:
-        return json.dumps(self if self.gpu_share or self.claims else self[:2], separators=(",", ":"))
+        length = 6 if self.uid is not None else 5 if self.gpu_share or self.claims else 2
+        return json.dumps(self[:length], separators=(",", ":"))
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -49,4 +57,6 @@ def decode_shape(text: str) -> Shape:
     cpus, megabytes, *rest = json.loads(text)
     if not rest:
         return Shape(cpus, megabytes)
-    return Shape(cpus, megabytes, rest[0], tuple(rest[1]), tuple(Claim(*claim) for claim in rest[2]))
+    return Shape(
+        cpus, megabytes, rest[0], tuple(rest[1]), tuple(Claim(*claim) for claim in rest[2]), *rest[3:]
+    )

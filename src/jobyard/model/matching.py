@@ -57,10 +57,12 @@ def match(job: Job, machine: Machine, now: float) -> Shape | Mismatch:
         _check_disk(job, machine, now, target)
         share, cards = _gpus(job, machine, now, target)
         claims = (*_limit_claims(job, machine, now), *_resource_claims(job, now, target))
+        if job.cluster.uid is not None:
+            claims += tuple(_user_claims(job.get("Owner"), machine, Shape(cpus, megabytes, share)))
         _check_requirements(job, now, target)
     except _NoMatchError as error:
         return error.mismatch
-    return Shape(cpus, megabytes, share, cards, claims)
+    return Shape(cpus, megabytes, share, cards, claims, job.cluster.uid)
 
 
 def _remedy(request: str) -> str:
@@ -133,6 +135,23 @@ def _limit_claims(job: Job, machine: Machine, now: float) -> Iterator[Claim]:
     # Admitting a few at a time does not cover jobs that are retried.
     if most := number_of(job, "JobMaterializeLimit", now):
         yield Claim(f"the max_materialize of cluster {job.cluster.id}", 1, max(1, most))
+
+
+def _user_claims(owner: str, machine: Machine, shape: Shape) -> Iterator[Claim]:
+    limits = machine.limits_of(owner)
+    for setting, what, amount in (
+        ("cpus", "CPUs", shape.cpus),
+        ("memory", "MB of memory", shape.megabytes),
+        ("gpus", "GPUs", shape.gpu_share / WHOLE_GPU),
+        ("running", "running jobs", 1),
+    ):
+        if amount and setting in limits:
+            if amount > limits[setting]:
+                reason = f"{owner} may have {limits[setting]:g} {what} at once, and it takes {amount:g}"
+                raise _NoMatchError(
+                    reason, f"ask for less, or ask an admin to raise `{setting}` under [shared]"
+                )
+            yield Claim(f"the {what} that {owner} may have at once", amount, limits[setting])
 
 
 def _resource_claims(job: Job, now: float, target: ClassAd) -> Iterator[Claim]:

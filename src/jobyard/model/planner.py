@@ -3,16 +3,20 @@
 Jobs go in order of rank. One that does not fit is passed by smaller ones for as long as it could not start
 anyway, because of jobs that were there before it. Once only those that passed it stand in its way, what it
 needs is reserved. So gaps are filled, and a large job is delayed by at most the run time of one small one.
+
+In a shared yard, ranks order only each user's own jobs. The next to be looked at is the user with the lowest
+standing, which rises with each job that they are given.
 """
 
 from __future__ import annotations
 
 import heapq
 import itertools
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from .fairshare import portion
 from .machine import WHOLE_GPU, Machine, Shape, decode_shape
 
 Rank = tuple[int, int]
@@ -20,6 +24,8 @@ Rank = tuple[int, int]
 
 # Blocked lines beyond these reserve nothing until they move up, which bounds the cost of a plan.
 _RESERVING_LINES = 32
+_BEFORE_ALL: Rank = (-(2**63), 0)
+_ROUNDING = 1e-9
 
 
 @dataclass(slots=True)
@@ -41,12 +47,21 @@ class Head(NamedTuple):
     shape: Shape
 
 
+class Contender(NamedTuple):
+    """One user's lines."""
+
+    heads: list[Head]
+    """In order of rank."""
+    standing: float = 0.0
+    share: float = 1.0
+
+
 @dataclass
 class Plan:
     opened: list[Lane] = field(default_factory=list)
     blocked: list[Head] = field(default_factory=list)
     """The first of the jobs that must go on waiting, one a line, in order."""
-    reserved_for: list[Rank] = field(default_factory=list)
+    reserved_for: list[Head] = field(default_factory=list)
     is_overbooked: bool = False
     """The machine has shrunk under the jobs that run, so their lanes must not be used again."""
 
@@ -74,7 +89,9 @@ class Pool:
         """The cards that it would get, or None if it does not fit."""
         if shape.cpus > self.cpus or shape.megabytes > max(0, self.megabytes):
             return None
-        if any(self.claimed.get(name, 0) + amount > total for name, amount, total in shape.claims):
+        if any(
+            self.claimed.get(name, 0) + amount > total + _ROUNDING for name, amount, total in shape.claims
+        ):
             return None
         return self.choose_cards(shape)
 
@@ -95,33 +112,58 @@ class Planner:
     may_assign_gpus: bool = True
     """False while it is not known which cards are busy: GPU jobs keep their place but do not start."""
 
-    def plan(self, heads: list[Head], nth_in_line: Callable[[str, int], Rank | None], now: float) -> Plan:
-        """`heads` are in order of rank."""
+    def plan(
+        self, contenders: Sequence[Contender], nth_in_line: Callable[[str, int], Rank | None], now: float
+    ) -> Plan:
         plan = Plan()
         free = Pool(self.machine, self.lanes, self.foreign_gpus)
         plan.is_overbooked = free.cpus < 0 or free.megabytes < 0
-        later_heads = self._worth_a_look(heads, plan, free)
+        turns = [self._turns(contender.heads, nth_in_line, plan, free, now) for contender in contenders]
+        order = sorted((c.standing, c.heads[0].since, index) for index, c in enumerate(contenders) if c.heads)
+        while order:
+            standing, since, index = heapq.heappop(order)
+            if (given := next(turns[index], None)) is not None:
+                standing += portion([given], self.machine) / contenders[index].share
+                heapq.heappush(order, (standing, since, index))
+        return plan
+
+    def _turns(
+        self,
+        heads: list[Head],
+        nth_in_line: Callable[[str, int], Rank | None],
+        plan: Plan,
+        free: Pool,
+        now: float,
+    ) -> Iterator[Shape]:
+        """Goes through one user's jobs in order, and pauses after each that is given or kept room."""
+        blocked: list[Head] = []
+        later_heads = self._worth_a_look(heads, blocked, free)
         waiting = [(head, 0) for head in itertools.islice(later_heads, 1)]
-        while waiting and (free.cpus > 0 or len(plan.blocked) < _RESERVING_LINES):
+        while waiting and (free.cpus > 0 or len(blocked) < _RESERVING_LINES):
             head, position = heapq.heappop(waiting)
-            if (cards := free.fit(head.shape)) is None:
-                self._block(head, plan, free)
-            else:
+            if (cards := free.fit(head.shape)) is not None:
                 free.take(head.shape, cards)
                 if self.may_assign_gpus or not cards:
                     plan.opened.append(Lane(head.line, cards, head.rank, now))
                     self.lanes.append(plan.opened[-1])
                 if rank := nth_in_line(head.line, position + 1):
                     heapq.heappush(waiting, (head._replace(rank=rank, since=now), position + 1))
+                yield head.shape
+            elif len(blocked) < _RESERVING_LINES:
+                blocked.append(head)
+                plan.blocked.append(head)
+                if free.cpus > 0 and (cards := self._fit_unhindered(head)) is not None:
+                    free.take(head.shape, cards)
+                    plan.reserved_for.append(head)
+                    yield head.shape
             if position == 0 and (following := next(later_heads, None)):
                 heapq.heappush(waiting, (following, 0))
-        return plan
 
     @staticmethod
-    def _worth_a_look(heads: list[Head], plan: Plan, free: Pool) -> Iterator[Head]:
+    def _worth_a_look(heads: list[Head], blocked: list[Head], free: Pool) -> Iterator[Head]:
         """Skips quickly over lines that can neither start nor reserve, of which there may be very many."""
         remaining = iter(heads)
-        while len(plan.blocked) < _RESERVING_LINES and (head := next(remaining, None)):
+        while len(blocked) < _RESERVING_LINES and (head := next(remaining, None)):
             yield head
         while free.cpus > 0:
             cpus, megabytes = free.cpus, max(0, free.megabytes)
@@ -132,20 +174,15 @@ class Planner:
                 return
             yield head
 
-    def _block(self, head: Head, plan: Plan, free: Pool) -> None:
-        if len(plan.blocked) < _RESERVING_LINES:
-            plan.blocked.append(head)
-            if free.cpus > 0 and (cards := self._fit_unhindered(head)) is not None:
-                free.take(head.shape, cards)
-                plan.reserved_for.append(head.rank)
-
     def _fit_unhindered(self, head: Head, also_without: str | None = None) -> list[str] | None:
         """How it would fit if the jobs that passed it were gone."""
-        elders = (
-            lane
-            for lane in self.lanes
-            if lane.line != also_without and (lane.rank < head.rank or lane.since < head.since)
-        )
+
+        def is_elder(lane: Lane) -> bool:
+            return lane.since < head.since or (
+                lane.rank < head.rank and decode_shape(lane.line).uid == head.shape.uid
+            )
+
+        elders = (lane for lane in self.lanes if lane.line != also_without and is_elder(lane))
         return Pool(self.machine, elders, self.foreign_gpus).fit(head.shape)
 
     def first_rival(self, line: str, plan: Plan) -> Rank | None:
@@ -153,7 +190,13 @@ class Planner:
 
         Jobs ranked before it may follow one another in those lanes without a new plan.
         """
-        for head in plan.blocked:
-            if head.line != line and self._fit_unhindered(head, also_without=line) is not None:
-                return head.rank
-        return plan.blocked[-1].rank if len(plan.blocked) == _RESERVING_LINES else None
+        uid = decode_shape(line).uid
+
+        def is_rival(head: Head) -> bool:
+            return head.line != line and self._fit_unhindered(head, also_without=line) is not None
+
+        if any(is_rival(head) for head in plan.blocked if head.shape.uid != uid):
+            return _BEFORE_ALL
+        own = [head for head in plan.blocked if head.shape.uid == uid]
+        last_resort = own[-1].rank if len(own) == _RESERVING_LINES else None
+        return next((head.rank for head in own if is_rival(head)), last_resort)

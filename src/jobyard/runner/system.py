@@ -15,7 +15,10 @@ import signal
 import struct
 import sys
 from collections.abc import Callable, Collection, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import socket
 
 TAG_VARIABLE = "JOBYARD_TAG"  # carries the tag too, for hosts whose hard limit leaves no room for it
 
@@ -99,9 +102,13 @@ def tag_next_children(tag: int | None) -> None:
 
 def tag_of(pid: int) -> int | None:
     if _TAG_FITS_LIMIT:
-        with contextlib.suppress(OSError):
+        try:
             return resource.prlimit(pid, _RLIMIT_LOCKS)[0]
-        return None
+        except PermissionError:  # another user's
+            soft = _read(f"/proc/{pid}/limits").partition(b"Max file locks")[2].split()[:1]
+            return int(soft[0]) if soft and soft[0].isdigit() else None
+        except OSError:
+            return None
     return _tag_in_environment(pid)
 
 
@@ -236,6 +243,16 @@ def confine_to_cpus(cpus: Collection[int]) -> None:
             os.sched_setaffinity(0, cpus)
 
 
+def peer_uid(connection: socket.socket) -> int:
+    """Who made the other end of a Unix socket. -1, which is nobody's, where the system does not say."""
+    if not _LINUX:
+        return -1
+    import _socket
+
+    credentials = connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, struct.calcsize("iII"))
+    return int(struct.unpack("iII", credentials)[1])
+
+
 def lock_holder(path: str) -> int | None:
     """The pid that holds a `lockf` lock on the file; 0 or less if it is not a process that we can see.
 
@@ -245,7 +262,7 @@ def lock_holder(path: str) -> int | None:
     request = [0] * 5
     request[type_field] = fcntl.F_WRLCK
     try:
-        with open(path, "rb") as file:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
             answer = struct.unpack(layout, fcntl.fcntl(file, fcntl.F_GETLK, struct.pack(layout, *request)))
     except (FileNotFoundError, NotADirectoryError):
         return None

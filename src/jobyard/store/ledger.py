@@ -11,10 +11,13 @@ from typing import Any
 import apsw
 
 from jobyard.model.events import Event
-from jobyard.model.ids import JobId
+from jobyard.model.ids import NO_JOB, JobId
 from jobyard.model.job import Cluster, Gate, Job, State
+from jobyard.model.notification import recipient
 
+from .backlogs import Backlog
 from .database import atomically, encode
+from .events import Row
 from .reader import STATE_COLUMNS, Reader
 
 _FLUSH_EVERY = 4096
@@ -37,11 +40,13 @@ class Ledger(Reader):
 
     def __init__(self, connection: apsw.Connection, capture_directory: str) -> None:
         super().__init__(connection, capture_directory)
-        self.has_new_log_entries = False
+        self.new_backlogs: set[tuple[Backlog, int | None]] = set()
+        """Whose logs or mail have gained events, since the manager last cleared this."""
         self._attempting: dict[int, Job] = {}
         self._changed: dict[int, Job] = {}
-        self._events: list[tuple[int, float, int, str, str]] = []
-        self._log_entries: list[tuple[int, str]] = []
+        self._events: list[Row] = []
+        self._log_entries: list[tuple[int, str, int | None, str]] = []
+        self._mail_entries: list[tuple[int, str, int | None]] = []
         self._tally_changes: Counter[tuple[int, str, int]] = Counter()
         self._last_seq: int | None = None
 
@@ -56,7 +61,7 @@ class Ledger(Reader):
         except BaseException:
             for gathered in (self._attempting, self._changed, self._clusters, self._tally_changes):
                 gathered.clear()
-            self._events, self._log_entries, self._last_seq = [], [], None
+            self._events, self._log_entries, self._mail_entries, self._last_seq = [], [], [], None
             raise
 
     @property
@@ -79,17 +84,39 @@ class Ledger(Reader):
 
     def save(self, job: Job, events: Iterable[Event]) -> None:
         self._changed[job.key] = job
+        uid = job.cluster.uid
         for event in events:
-            seq = self._last_seq = self._latest_seq() + 1
-            self._events.append((seq, event.time, job.key, event.type, encode(event.attrs)))
+            seq = self.add_event(job.key, event, job.cluster.ad.get("Owner"), uid)
             if event.type != "edit" and (path := job.log_path()):
-                self._log_entries.append((seq, encode(path)))
+                self._log_entries.append((seq, encode(path), uid, job.log_form()))
+                self.new_backlogs.add(("log_backlog", uid))
+            if address := recipient(job, event):
+                self._mail_entries.append((seq, encode(address), uid))
+                self.new_backlogs.add(("mail_backlog", uid))
         if len(self._changed) >= _FLUSH_EVERY:
             self.flush()
 
-    def _latest_seq(self) -> int:
+    def add_event(
+        self,
+        key: int,
+        event: Event,
+        owner: str | None,
+        uid: int | None,
+        source: str | None = None,
+        file: str | None = None,
+    ) -> int:
+        seq = self._last_seq = self.latest_seq() + 1
+        origin = (owner and encode(owner), uid, source, file and encode(file))
+        self._events.append((seq, event.time, key, event.type, encode(event.attrs), *origin))
+        return seq
+
+    def add_notice(self, message: str, now: float, uid: int | None = None, source: str | None = None) -> None:
+        """Tells readers of events, in their place in the stream, of something that they would miss."""
+        self.add_event(NO_JOB, Event("notice", now, {"Message": message}), None, uid, source)
+
+    def latest_seq(self) -> int:
         if self._last_seq is None:
-            self._last_seq = int(self._value("SELECT seq FROM sqlite_sequence WHERE name = 'events'") or 0)
+            self._last_seq = self.events.head()
         return self._last_seq
 
     def flush(self) -> None:
@@ -119,21 +146,17 @@ class Ledger(Reader):
                stop_reason = ?, finished = ?, attrs = ? WHERE key = ?""",
             rows,
         )
-        self._write("INSERT INTO events VALUES (?, ?, ?, ?, ?)", self._events)
-        self._write("INSERT INTO log_backlog VALUES (?, ?)", self._log_entries)
-        self.has_new_log_entries |= bool(self._log_entries)
+        self._write("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, unixepoch())", self._events)
+        self._write("INSERT INTO log_backlog VALUES (?, ?, ?, ?)", self._log_entries)
+        self._write("INSERT INTO mail_backlog VALUES (?, ?, ?)", self._mail_entries)
         tallies: dict[tuple[int, str], list[int]] = {}
         for (cluster, batch, state), change in self._tally_changes.items():
             tallies.setdefault((cluster, batch), [0] * len(State))[state] += change
         self._write(
             _ADD_TO_TALLY, [(cluster, encode(batch), *counts) for (cluster, batch), counts in tallies.items()]
         )
-        self._changed, self._events, self._log_entries = {}, [], []
+        self._changed, self._events, self._log_entries, self._mail_entries = {}, [], [], []
         self._tally_changes.clear()
-
-    def _write(self, sql: str, rows: list[Any]) -> None:
-        if rows:
-            self._db.executemany(sql, rows)
 
     def _retally(self, job: Job) -> None:
         current = (job.batch, job.state)
@@ -143,9 +166,6 @@ class Ledger(Reader):
             self._tally_changes[job.cluster.id, *current] += 1
             job.tallied = current
 
-    def set_meta(self, name: str, value: int | str) -> None:
-        self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, value))
-
     def next_numbers(self, counter: str, count: int = 1) -> range:
         last: int = self._value(
             "UPDATE meta SET value = value + ? WHERE name = ? RETURNING value", count, counter
@@ -154,9 +174,11 @@ class Ledger(Reader):
 
     def new_cluster(self, cluster_id: int, ad: dict[str, Any], prerequisites: list[JobId]) -> Cluster:
         gate = Gate.WAITING if prerequisites else Gate.OPEN
-        self._db.execute("INSERT INTO clusters VALUES (?, ?, ?)", (cluster_id, int(gate), encode(ad)))
+        cluster = self._cluster(cluster_id, ad, gate, None)
+        row = (cluster_id, int(gate), encode(ad), cluster.uid)
+        self._db.execute("INSERT INTO clusters VALUES (?, ?, ?, ?)", row)
         self.add_dependent(cluster_id, prerequisites)
-        return Cluster(cluster_id, ad, gate, self._capture_directory)
+        return cluster
 
     def add_dependent(self, cluster_id: int, prerequisites: list[JobId]) -> None:
         self._write(
@@ -165,34 +187,36 @@ class Ledger(Reader):
 
     def add_jobs(
         self,
-        cluster_id: int,
+        cluster: Cluster,
         jobs: Iterable[NewJob],
         tallies: Iterable[tuple[str, int]],
         submitted: Event,
-        log_paths: list[str | None],
+        logs: list[tuple[str | None, str]],
     ) -> None:
-        """`tallies` and `log_paths` have one entry a job, but the latter may be empty."""
+        """`tallies` and `logs` (path and form) have one entry a job, but the latter may be empty."""
         self.flush()
         self._db.executemany(
             "INSERT INTO jobs (key, state, priority, shape, due, attrs) VALUES (?, ?, ?, ?, ?, ?)", jobs
         )
         for (batch, state), count in Counter(tallies).items():
-            self._tally_changes[cluster_id, batch, state] += count
-        first_seq = self._latest_seq() + 1
+            self._tally_changes[cluster.id, batch, state] += count
+        first_seq, uid = self.latest_seq() + 1, cluster.uid
+        values = (submitted.time, submitted.type, encode(submitted.attrs), encode(cluster.ad["Owner"]), uid)
         self._db.execute(
-            """INSERT INTO events (time, job, type, attrs)
-               SELECT ?, key, ?, ? FROM jobs WHERE key BETWEEN ? AND ? ORDER BY key""",
-            (submitted.time, submitted.type, encode(submitted.attrs), *JobId(cluster_id).keys),
+            """INSERT INTO events (job, time, type, attrs, owner, uid, stored)
+               SELECT key, ?, ?, ?, ?, ?, unixepoch() FROM jobs WHERE key BETWEEN ? AND ? ORDER BY key""",
+            (*values, *JobId(cluster.id).keys),
         )
         self._last_seq = None
-        if len(distinct := set(log_paths)) == 1 and log_paths[0]:
-            sql = "INSERT INTO log_backlog SELECT seq, ? FROM events WHERE seq >= ?"
-            self._db.execute(sql, (encode(log_paths[0]), first_seq))
-            self.has_new_log_entries = True
-        elif any(distinct):
+        if len(set(logs)) == 1 and logs[0][0]:
+            sql = "INSERT INTO log_backlog SELECT seq, ?, ?, ? FROM events WHERE seq >= ?"
+            self._db.execute(sql, (encode(logs[0][0]), uid, logs[0][1], first_seq))
+        else:
             self._log_entries += (
-                (seq, encode(path)) for seq, path in enumerate(log_paths, first_seq) if path
+                (seq, encode(path), uid, form) for seq, (path, form) in enumerate(logs, first_seq) if path
             )
+        if logs:
+            self.new_backlogs.add(("log_backlog", uid))
 
     def set_gate(self, cluster_id: int, gate: Gate, prerequisites: list[JobId]) -> None:
         self.flush()
@@ -210,9 +234,6 @@ class Ledger(Reader):
         else:
             self._db.execute("INSERT OR REPLACE INTO intakes VALUES (?, ?)", (cluster_id, admitted))
         self._clusters.pop(cluster_id, None)
-
-    def clear_log_entries(self, seqs: Iterable[int]) -> None:
-        self._write("DELETE FROM log_backlog WHERE seq = ?", [(seq,) for seq in seqs])
 
     def remember_reply(self, token: str, reply: object, now: float) -> None:
         self._db.execute("INSERT INTO requests VALUES (?, ?, ?)", (token, now, encode(reply)))

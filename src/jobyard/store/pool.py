@@ -7,8 +7,11 @@ from typing import TypeVar
 
 import apsw
 
+from jobyard.model.access import Caller
+
 from .database import atomically, open_for_reading
 from .reader import Reader
+from .restricted import RestrictedReader
 
 T = TypeVar("T")
 
@@ -19,15 +22,18 @@ class ReadPool:
         self._capture_directory = capture_directory
         self._unused: list[apsw.Connection] = []
 
-    def read(self, question: Callable[[Reader], T]) -> T:
-        """The question sees the store as it was at one moment. May be called from any thread."""
+    def read(self, question: Callable[[Reader], T], caller: Caller | None = None) -> T:
+        """The question sees the store at one moment, as far as the caller may. For any thread."""
         try:
             connection = self._unused.pop()
         except IndexError:
             connection = open_for_reading(self._path)
         try:
             with atomically(connection):
-                answer = question(Reader(connection, self._capture_directory))
+                if caller is None or caller.is_admin:
+                    answer = question(Reader(connection, self._capture_directory))
+                else:
+                    answer = question(RestrictedReader(connection, self._capture_directory, caller))
         finally:
             self._unused.append(connection)
         return answer

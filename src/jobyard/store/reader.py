@@ -9,11 +9,17 @@ from typing import Any, NamedTuple
 
 import apsw
 
-from jobyard.model.events import Event
 from jobyard.model.ids import JobId, cluster_of
 from jobyard.model.job import Cluster, Gate, Job, State
+from jobyard.yard import of_user
 
+from .backlogs import Backlogs
+from .consumers import Consumers
 from .database import DamagedStoreError
+from .events import Events
+from .part import Part
+from .schema import MIGRATIONS
+from .sources import Sources
 
 JOB_COLUMNS = "key, state, attrs, priority, shape, due, attempt, attempt_started, stop_reason, finished"
 STATE_COLUMNS = ", ".join(state.name.lower() for state in State)
@@ -28,45 +34,44 @@ class Tally(NamedTuple):
     batch: str
     counts: tuple[int, ...]
     """Indexed by state."""
+    uid: int | None
 
 
-class LogEntry(NamedTuple):
-    seq: int
-    path: str
-    umask: int
-    job: int
-    event: Event
-
-
-class Reader:
+class Reader(Part):
     def __init__(self, connection: apsw.Connection, capture_directory: str) -> None:
-        self._db = connection
+        super().__init__(connection)
+        self.events = Events(connection)
+        self.backlogs = Backlogs(connection)
+        self.consumers = Consumers(connection)
+        self.sources = Sources(connection)
         self._capture_directory = capture_directory
         self._clusters: dict[int, Cluster] = {}
 
-    def _rows(self, sql: str, *values: Any) -> Iterator[tuple[Any, ...]]:
-        return iter(self._db.execute(sql, values))
-
-    def _value(self, sql: str, *values: Any) -> Any:
-        return self._db.execute(sql, values).get
-
-    def meta(self, name: str) -> Any:
-        return self._value("SELECT value FROM meta WHERE name = ?", name)
+    def has_current_format(self) -> bool:
+        return bool(self._db.pragma("user_version") == len(MIGRATIONS))
 
     def cluster(self, cluster_id: int) -> Cluster | None:
         if cluster_id not in self._clusters:
-            row = self._value(
-                "SELECT ad, gate, admitted FROM clusters LEFT JOIN intakes ON cluster = id WHERE id = ?",
-                cluster_id,
-            )
-            if row is None:
+            if (cluster := self._load_cluster(cluster_id)) is None:
                 return None
             if len(self._clusters) >= _CLUSTERS_KEPT:
                 self._clusters.clear()
-            self._clusters[cluster_id] = Cluster(
-                cluster_id, json.loads(row[0]), Gate(row[1]), self._capture_directory, row[2]
-            )
+            self._clusters[cluster_id] = cluster
         return self._clusters[cluster_id]
+
+    def _load_cluster(self, cluster_id: int) -> Cluster | None:
+        row = self._value(
+            "SELECT ad, gate, admitted FROM clusters LEFT JOIN intakes ON cluster = id WHERE id = ?",
+            cluster_id,
+        )
+        return None if row is None else self._cluster(cluster_id, json.loads(row[0]), Gate(row[1]), row[2])
+
+    def _cluster(self, cluster_id: int, ad: dict[str, Any], gate: Gate, admitted: int | None) -> Cluster:
+        return Cluster(cluster_id, ad, gate, of_user(self._capture_directory, ad.get("OwnerUid")), admitted)
+
+    def uid_of(self, cluster_id: int) -> int | None:
+        uid: int | None = self._value("SELECT uid FROM clusters WHERE id = ?", cluster_id)
+        return uid
 
     def _job(self, row: tuple[Any, ...]) -> Job:
         key, state, attrs, priority, shape, due, attempt, started, stop_reason, finished = row
@@ -144,6 +149,11 @@ class Reader:
         """The key of each attempt's job."""
         return dict(self._rows("SELECT attempt, key FROM jobs WHERE attempt IS NOT NULL"))
 
+    def attempts_of(self, uid: int | None) -> dict[int, int]:
+        sql = """SELECT attempt, key FROM jobs
+                 WHERE attempt IS NOT NULL AND (SELECT uid FROM clusters WHERE id = key >> 32) IS ?"""
+        return dict(self._rows(sql, uid))
+
     def due_keys(self, now: float, limit: int) -> list[int]:
         return [
             key
@@ -182,10 +192,10 @@ class Reader:
         return counts
 
     def _tallies(self, clause: str, *values: Any) -> Iterator[Tally]:
-        for cluster, batch, *counts in self._rows(
-            f"SELECT cluster, batch, {STATE_COLUMNS} FROM tallies {clause}", *values
-        ):
-            yield Tally(cluster, json.loads(batch), tuple(counts))
+        owner = "(SELECT uid FROM clusters WHERE id = cluster)"
+        sql = f"SELECT cluster, batch, {owner}, {STATE_COLUMNS} FROM tallies {clause}"
+        for cluster, batch, uid, *counts in self._rows(sql, *values):
+            yield Tally(cluster, json.loads(batch), tuple(counts), uid)
 
     def unfinished_tallies(self) -> Iterator[Tally]:
         return self._tallies(
@@ -223,22 +233,6 @@ class Reader:
         sql = """SELECT cluster FROM dependents CROSS JOIN clusters ON id = cluster
                  WHERE prerequisite = ? AND gate != ?"""
         return [cluster for (cluster,) in self._rows(sql, -cluster_id, int(except_at))]
-
-    def log_backlog(self, after: int, limit: int) -> list[LogEntry]:
-        sql = """SELECT seq, path, job, type, time, attrs FROM log_backlog CROSS JOIN events USING (seq)
-                 WHERE seq > ? ORDER BY seq LIMIT ?"""
-        return [
-            LogEntry(seq, json.loads(path), self._umask(job), job, Event(kind, time, json.loads(attrs)))
-            for seq, path, job, kind, time, attrs in self._rows(sql, after, limit)
-        ]
-
-    def _umask(self, key: int) -> int:
-        cluster = self.cluster(cluster_of(key))
-        umask = cluster.ad.get("JobUmask") if cluster else None
-        return umask if type(umask) is int else 0o022
-
-    def last_in_log_backlog(self) -> int:
-        return int(self._value("SELECT max(seq) FROM log_backlog") or 0)
 
     def reply_to(self, token: str) -> Any:
         reply = self._value("SELECT reply FROM requests WHERE token = ?", token)

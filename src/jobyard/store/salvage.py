@@ -11,7 +11,7 @@ from typing import Any
 
 import apsw
 
-from jobyard.model.ids import JobId, cluster_of, job_key, proc_of
+from jobyard.model.ids import NO_JOB, JobId, cluster_of, job_key, proc_of
 from jobyard.model.job import Gate, State
 
 from .database import encode, explained
@@ -26,6 +26,7 @@ _ATTEMPTS_SKIPPED = (
     100_000_000  # when the count is lost: more than can have been made since the last one seen
 )
 _MOST_EVENTS = 1 << 40
+_BACKLOGS = ("log_backlog", "mail_backlog")
 
 
 class Draft:
@@ -65,8 +66,10 @@ class Draft:
             # The log that had the last commits is gone without trace.
             self._current_meta.clear()
             self.doubtful_jobs.update(key for (key,) in self._db.execute("SELECT key FROM jobs"))
-            self._db.execute("DELETE FROM log_backlog")
-        self._db.execute("DELETE FROM log_backlog WHERE seq NOT IN (SELECT seq FROM events)")
+            self._db.execute("DELETE FROM log_backlog; DELETE FROM mail_backlog")
+        self._db.execute("DELETE FROM events WHERE seq <= ?", (self._number("events_floor"),))
+        for backlog in _BACKLOGS:
+            self._db.execute(f"DELETE FROM {backlog} WHERE seq NOT IN (SELECT seq FROM events)")
 
     def _take(self, table: str, row: list[Any], is_current: bool) -> None:
         if table in ("meta", "sqlite_sequence"):
@@ -75,7 +78,7 @@ class Draft:
                 self._current_meta.setdefault(*row)
         elif table == "tallies":
             self._tallied[row[0]] += sum(row[2:]) if is_current else 0
-        elif is_current or table != "log_backlog":  # an old entry would put its event in the log twice
+        elif is_current or table not in _BACKLOGS:  # an old entry would have its event logged or mailed twice
             self._db.execute(
                 f"INSERT OR IGNORE INTO {table} VALUES (?{', ?' * (COLUMN_COUNTS[table] - 1)})", row
             )
@@ -90,8 +93,8 @@ class Draft:
         def at_least(cluster: int, count: int) -> None:
             sizes[cluster] = max(sizes.get(cluster, 1), count, 1)
 
-        last_keys = """SELECT max(key) FROM jobs GROUP BY key >> 32
-                       UNION SELECT max(job) FROM events GROUP BY job >> 32
+        last_keys = f"""SELECT max(key) FROM jobs GROUP BY key >> 32
+                       UNION SELECT max(job) FROM events WHERE source IS NULL AND job != {NO_JOB} GROUP BY job >> 32
                        UNION SELECT id << 32 FROM clusters"""
         known = [*(key for (key,) in self._db.execute(last_keys)), *other_keys]
         for key in (*known, *(job_key(cluster, 0) for cluster in self._tallied)):
@@ -125,8 +128,9 @@ class Draft:
         ledger = self.ledger
         if yard_id := yard_id or self._meta.get("yard_id"):
             ledger.set_meta("yard_id", yard_id)
-        if epoch := self._current_meta.get("keeper_epoch"):
-            ledger.set_meta("keeper_epoch", epoch)
+        for name, epoch in self._current_meta.items():
+            if name.startswith("keeper_epoch"):
+                ledger.set_meta(name, epoch)
         last_attempt = max([last_attempt, self._number("last_attempt"), *ledger.attempts()])
         is_exact = self._current_meta.get("last_attempt") == last_attempt
         ledger.set_meta("last_attempt", last_attempt if is_exact else last_attempt + _ATTEMPTS_SKIPPED)
@@ -138,7 +142,7 @@ class Draft:
         """Returns how many events were saved, how many were lost, and whether yet more may have been."""
         saved, newest = self._db.execute("SELECT count(*), coalesce(max(seq), 0) FROM events").get
         last = max(newest, self._number("events"))
-        lost = last - saved - self._number("events_skipped")
+        lost = last - saved - self._number("events_skipped") - self._number("events_dropped")
         is_exact = self._current_meta.get("events") == last
         if not is_exact:
             last = max(last, time.time_ns() // 1000)  # no yard makes an event every microsecond
@@ -148,6 +152,12 @@ class Draft:
             "DELETE FROM sqlite_sequence; INSERT INTO sqlite_sequence VALUES ('events', ?)", (last,)
         )
         self.ledger.set_meta("events_skipped", last - saved)
+        for name in ("events_floor", "events_floor_time"):
+            self.ledger.set_meta(name, self._number(name))
+        if lost or not is_exact:
+            amount = f"{lost:,}" if is_exact else f"{lost:,} or more" if lost else "some"
+            message = f"the store was damaged and salvaged: {amount} of the events before this may be lost"
+            self.ledger.add_notice(message, time.time())
         return saved, lost, not is_exact
 
     def _number(self, name: str) -> int:

@@ -73,4 +73,41 @@ MIGRATIONS = [
     -- The replies to recent requests, so that one sent again after a broken connection is not done twice.
     CREATE TABLE requests (token TEXT NOT NULL UNIQUE, time REAL NOT NULL, reply TEXT NOT NULL) STRICT;
     """,
+    """
+    -- A uid is set only in a shared yard. An event's says who, beside the admins, may read it.
+    ALTER TABLE clusters ADD COLUMN uid INTEGER;
+    ALTER TABLE events ADD COLUMN owner TEXT;
+    ALTER TABLE events ADD COLUMN uid INTEGER;
+    ALTER TABLE events ADD COLUMN source TEXT;  -- null for the yard's own
+    ALTER TABLE events ADD COLUMN file TEXT;
+    ALTER TABLE events ADD COLUMN stored INTEGER;  -- what retention counts from
+    CREATE INDEX events_by_job ON events (job);
+
+    ALTER TABLE log_backlog ADD COLUMN uid INTEGER;
+    ALTER TABLE log_backlog ADD COLUMN form TEXT;
+    CREATE TABLE mail_backlog (seq INTEGER PRIMARY KEY, address TEXT NOT NULL, uid INTEGER) STRICT;
+
+    -- `seq` is the last event that was acknowledged. A private yard's consumers, and sinks, have uid -1.
+    CREATE TABLE consumers (
+        uid INTEGER NOT NULL,
+        name TEXT NOT NULL,
+        seq INTEGER NOT NULL,
+        updated REAL NOT NULL,
+        PRIMARY KEY (uid, name)
+    ) STRICT, WITHOUT ROWID;
+
+    CREATE TABLE sources (
+        name TEXT PRIMARY KEY,
+        first_seq INTEGER NOT NULL,
+        description TEXT NOT NULL
+    ) STRICT, WITHOUT ROWID;
+
+    -- Committed together with the events that were read up to them.
+    CREATE TABLE markers (
+        source TEXT NOT NULL,
+        file TEXT NOT NULL,
+        marker TEXT NOT NULL,
+        PRIMARY KEY (source, file)
+    ) STRICT, WITHOUT ROWID;
+    """,
 ]

@@ -27,7 +27,8 @@ class Turn:
         """By cluster, the keys of jobs that finished or were queued again."""
         self.clusters_with_intake: set[int] = set()
         """Clusters that may have room for jobs which `max_idle` or `max_materialize` keeps back."""
-        self.spool_needs_sweeping = False
+        self.spools_to_sweep: set[int | None] = set()
+        """The users in whose spool something may have been left."""
 
     def use_machine(self, machine: Machine) -> None:
         self.machine, self.placer = machine, Placer(machine, self.now)
@@ -56,7 +57,8 @@ class Turn:
             self.changed_lines.add(job.shape)
         if job.state not in UNFINISHED or (job.tallied and job.tallied[1] not in UNFINISHED):
             self.outcomes.setdefault(job.cluster.id, []).append(job.key)
-            self.spool_needs_sweeping |= "SpoolIsKept" in job.attrs
+            if "SpoolIsKept" in job.attrs:
+                self.spools_to_sweep.add(job.cluster.uid)
         if job.cluster.admitted is not None:
             self.clusters_with_intake.add(job.cluster.id)
         self.ledger.save(job, events)

@@ -38,7 +38,7 @@ def detect_machine(config: Config, directory: str) -> Machine:
     ad = _machine_ad(cpus, megabytes, gpus, directory)
     replaced = {name.lower() for name in config.attributes}
     ad = {name: value for name, value in ad.items() if name.lower() not in replaced} | config.attributes
-    return Machine(cpus, megabytes, gpus, config.limits, ad, os.uname().nodename)
+    return Machine(cpus, megabytes, gpus, config.limits, ad, os.uname().nodename, config.sharing.limits)
 
 
 def detect_cpus(root: Path = Path("/")) -> int:

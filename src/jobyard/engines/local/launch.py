@@ -62,14 +62,14 @@ def _environment(text: str, is_exact: bool, shape: Shape) -> dict[str, str]:
         given["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
     if is_exact:
         return given
-    return {**_account(), **dict.fromkeys(_THREAD_COUNTS, str(shape.cpus)), **given}
+    return {**_account(shape.uid), **dict.fromkeys(_THREAD_COUNTS, str(shape.cpus)), **given}
 
 
 @functools.cache
-def _account() -> dict[str, str]:
+def _account(uid: int | None) -> dict[str, str]:
     variables = {"PATH": "/usr/local/bin:/usr/bin:/bin"}
     try:
-        user = pwd.getpwuid(os.getuid())
+        user = pwd.getpwuid(os.getuid() if uid is None else uid)
     except KeyError:  # containers often run under an id that has no name
         return variables
     return {**variables, "HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name}

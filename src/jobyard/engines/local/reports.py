@@ -8,6 +8,7 @@ import math
 from jobyard.model import lifecycle
 from jobyard.model.job import HoldCode
 from jobyard.model.lifecycle import Cause, Ending
+from jobyard.model.machine import decode_shape
 from jobyard.model.planner import Lane
 from jobyard.model.policy import Hold
 from jobyard.runner import protocol
@@ -40,34 +41,37 @@ _HOLD_CODES = {
 
 def greet(turn: Turn, connection: Connection, hello: Report, reports: list[Report]) -> KeeperView:
     """Brings the store into line with all that the keeper knows."""
-    view = KeeperView(connection)
-    ledger = turn.ledger
+    view = KeeperView(connection, busy_at=turn.now)
+    ledger, uid = turn.ledger, connection.uid
     ledger.flush()
-    view.attempts = {attempt: Attempt(key) for attempt, key in ledger.attempts().items()}
+    # Reports of any other attempt are ignored, so no keeper can speak for another user's job.
+    view.attempts = {attempt: Attempt(key) for attempt, key in ledger.attempts_of(uid).items()}
     view.lanes = {lane: Lane(line, gpus, (0, 0), 0.0) for lane, line, gpus in hello["lanes"]}
     for shape in (*ledger.lines(), *(lane.line for lane in view.lanes.values())):
-        view.line(shape)
+        if uid is None or decode_shape(shape).uid == uid:
+            view.line(shape)
     told = {report["attempt"] for report in reports if "attempt" in report}
     unknown = view.attempts.keys() - told
     # Reports may name lanes that are gone, so no new lane may have one of their numbers.
     view.lane_ids = itertools.count(max([*view.lanes, *(r.get("lane", 0) for r in reports)], default=0) + 1)
     apply(view, turn, reports)
-    same_epoch = ledger.meta("keeper_epoch") == hello["epoch"]
+    epoch_name = "keeper_epoch" if uid is None else f"keeper_epoch.{uid}"
+    same_epoch = ledger.meta(epoch_name) == hello["epoch"]
     for attempt in sorted(unknown):
         job = turn.job(view.attempts.pop(attempt).key)
         if same_epoch and not job.attempt_started:
             turn.change(job, lifecycle.withdrawn(job, turn.now))
         else:
-            turn.spool_needs_sweeping = True
+            turn.spools_to_sweep.add(uid)
             turn.change(job, lifecycle.ended(job, Ending(Cause.LOST, turn.now), turn.machine))
     if not same_epoch:
-        ledger.set_meta("keeper_epoch", hello["epoch"])
+        ledger.set_meta(epoch_name, hello["epoch"])
     turn.attempts_to_steer.update(attempt.key for attempt in view.attempts.values())
     # Only a store that was salvaged or restored lacks an attempt that the keeper runs.
     strays = told - {r["attempt"] for r in reports if r["is"] == "ended"}
     view.orders += (["stop", attempt] for attempt in strays - view.attempts.keys())
     newest = max(told, default=0)
-    if newest > ledger.meta("last_attempt"):
+    if uid is None and newest > ledger.meta("last_attempt"):
         ledger.set_meta("last_attempt", newest)
     return view
 
@@ -116,7 +120,8 @@ def _apply_to_attempt(view: KeeperView, turn: Turn, attempt: Attempt, report: Re
         if attempt.lane in view.lanes:
             lane = view.lanes[attempt.lane]
             view.line(lane.line).run_seconds = report["time"] - lane.since
-        turn.spool_needs_sweeping |= report.get("left", False) or report["cause"] == protocol.LOST
+        if report.get("left") or report["cause"] == protocol.LOST:
+            turn.spools_to_sweep.add(job.cluster.uid)
         turn.record(job, lifecycle.ended(job, ending_of(report), turn.machine))
 
 

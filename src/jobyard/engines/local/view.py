@@ -39,6 +39,8 @@ class KeeperView:
     """The head of each line, in order of rank."""
     touched: set[str] = field(default_factory=set)
     """Lines whose head may have changed. No turn looks at the others."""
+    busy_at: float = 0.0
+    """When it last had a job or a line."""
 
     def line(self, shape: str) -> Line:
         """For changing it."""

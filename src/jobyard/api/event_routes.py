@@ -1,0 +1,98 @@
+"""The routes for events, consumers and sources."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jobyard.model.subscription import Selection, parse_since
+
+from .fields import Fields
+from .registry import IDS, Call, list_field, route, text_field
+from .stream import EventStream
+
+_CONSUMER = text_field("A name under which the yard remembers how far you have read")
+
+
+@route(
+    "GET",
+    "/events",
+    "A stream of server-sent events, each with its cursor as its id. Last-Event-ID outranks `after`",
+    Fields(
+        {
+            "ids": IDS,
+            "after": text_field("A cursor, or `now`, or `oldest`. It moves a consumer there"),
+            "since": text_field("Only events from this time on: seconds since 1970, ISO 8601, or such as 2h"),
+            "consumer": _CONSUMER,
+            "where": text_field("A ClassAd expression over the event's attributes, and then its job's"),
+            "source": text_field("`yard`, an attached source, or `all`", default="yard"),
+            "follow": {
+                "type": "boolean",
+                "description": "False ends it once it has caught up",
+                "default": True,
+            },
+        }
+    ),
+    returns="stream",
+)
+async def _events(call: Call) -> EventStream:
+    values, manager, caller = call.values, call.manager, call.caller
+    since = None if values["since"] is None else parse_since(values["since"])
+    selection = Selection(values["ids"], values["where"], values["source"], since)
+    resumed = call.headers.get("Last-Event-ID") or None
+    feed = await manager.events.open(caller, selection, values["consumer"], values["after"], resumed)
+
+    async def has_same_rights() -> bool:
+        return await manager.caller(caller.uid) == caller
+
+    return EventStream(manager.events.hub, feed, values["follow"], has_same_rights)
+
+
+@route("GET", "/consumers", "Named consumers and sinks, and how far behind each is", Fields(), "array")
+async def _consumers(call: Call) -> Any:
+    return await call.manager.events.consumers(call.caller)
+
+
+@route(
+    "POST",
+    "/consumers/acknowledge",
+    "Records that a consumer has dealt with every event up to a cursor",
+    Fields({"name": _CONSUMER, "cursor": text_field("That of the last event")}, ("name", "cursor")),
+)
+async def _acknowledge(call: Call) -> Any:
+    await call.manager.events.acknowledge(call.caller, call.values["name"], call.values["cursor"])
+    return {}
+
+
+@route("POST", "/consumers/forget", "Drops a consumer", Fields({"name": _CONSUMER}, ("name",)))
+async def _forget(call: Call) -> Any:
+    await call.manager.events.forget(call.caller, call.values["name"], call.token)
+    return {}
+
+
+@route("GET", "/sources", "Attached sources, each with its health", Fields(), "array")
+async def _sources(call: Call) -> Any:
+    return await call.manager.events.sources.listing(call.caller)
+
+
+@route(
+    "POST",
+    "/sources/attach",
+    "Follows HTCondor event logs as a source, with your rights",
+    Fields(
+        {
+            "name": text_field("The source's name"),
+            "logs": list_field("Absolute patterns", {"type": "string", "maxLength": 4096}),
+        },
+        ("name", "logs"),
+    ),
+)
+async def _attach(call: Call) -> Any:
+    return await call.manager.events.sources.attach(call.caller, call.values["name"], call.values["logs"])
+
+
+@route(
+    "POST", "/sources/detach", "Stops following a source", Fields({"name": text_field("Its name")}, ("name",))
+)
+async def _detach(call: Call) -> Any:
+    await call.manager.events.sources.detach(call.caller, call.values["name"], call.token)
+    return {}

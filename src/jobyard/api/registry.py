@@ -1,0 +1,70 @@
+"""What a route is, and the list of them all."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from jobyard.manager.service import Manager
+from jobyard.model.access import Caller
+from jobyard.store.reader import Reader
+
+from .fields import Fields, Schema
+
+T = TypeVar("T")
+
+
+@dataclass
+class Call:
+    manager: Manager
+    values: dict[str, Any]
+    """The fields of the query or the body, and those in the path."""
+    token: str | None
+    caller: Caller
+    headers: Mapping[str, str]
+
+    async def read(self, question: Callable[[Reader], T]) -> T:
+        """Of the store as the caller may see it."""
+        return await self.manager.store.read(question, self.caller)
+
+
+Handler = Callable[[Call], Awaitable[Any]]
+
+
+@dataclass
+class Route:
+    method: str
+    path: str
+    summary: str
+    fields: Fields
+    returns: str
+    handler: Handler
+
+
+ROUTES: list[Route] = []
+
+
+def route(
+    method: str, path: str, summary: str, fields: Fields, returns: str = "object"
+) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        ROUTES.append(Route(method, "/v1" + path, summary, fields, returns, handler))
+        return handler
+
+    return register
+
+
+def text_field(description: str, **more: Any) -> Schema:
+    return {"type": "string", "description": description, **more}
+
+
+def integer_field(description: str, least: int, most: int, **more: Any) -> Schema:
+    return {"type": "integer", "description": description, "minimum": least, "maximum": most, **more}
+
+
+def list_field(description: str, items: Schema) -> Schema:
+    return {"type": "array", "description": description, "items": items, "default": []}
+
+
+IDS = list_field("Job ids, such as 7 or 7.0", {"type": "string"})

@@ -1,0 +1,144 @@
+"""The part of `Client` that is about events."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from .base import ClientBase, id_texts, refuse_empty
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Generator, Iterator, Sequence
+    from datetime import datetime
+    from typing import Any
+
+    from jobyard.model.subscription import Selection
+
+    from .base import Id
+    from .command import Text
+    from .results import Consumer, Event, Source
+    from .subscription import Subscription
+
+    Time = float | str | datetime
+
+
+class EventClient(ClientBase):
+    def events(
+        self,
+        *ids: Id,
+        follow: bool = False,
+        after: str | None = None,
+        since: Time | None = None,
+        consumer: str | None = None,
+        where: str | None = None,
+        source: str = "yard",
+    ) -> Generator[Event]:
+        """Events in order: those so far, or with `follow` for ever, across restarts of the manager.
+
+        `after` is a cursor, "now" or "oldest". A `consumer` begins where it left off, and an event counts as
+        dealt with once the next is asked for. Notices of damage or loss go to `on_warning`.
+        """
+        subscription = self._subscribe(ids, follow, after, since, consumer, where, source)
+
+        def decoded(pieces: Generator[list[str]]) -> Generator[Event]:
+            try:
+                for piece in pieces:
+                    yield from json.loads(f"[{','.join(piece)}]")
+            finally:
+                pieces.close()
+
+        return decoded(subscription.pieces(0 if consumer else 1 << 16))
+
+    def _subscribe(
+        self,
+        ids: Sequence[Id],
+        follow: bool,
+        after: str | None,
+        since: Time | None,
+        consumer: str | None,
+        where: str | None,
+        source: str,
+    ) -> Subscription:
+        from .subscription import Subscription
+
+        refuse_empty(cursor=after, consumer=consumer, source=source)
+        selection = _selection(ids, since, where, source)
+        return Subscription(self._transport, self._warn, selection, after, consumer, follow)
+
+    def log_events(
+        self,
+        *files: Text,
+        ids: Sequence[Id] = (),
+        follow: bool = False,
+        after: str | None = None,
+        since: Time | None = None,
+        where: str | None = None,
+    ) -> Iterator[Event]:
+        """The events of HTCondor logs, named by path or pattern. It needs no manager."""
+        batches: Iterator[Any] = self._log_batches(files, ids, follow, after, since, where)
+        return (event for batch in batches for event in batch)
+
+    def _log_batches(
+        self,
+        files: Sequence[Text],
+        ids: Sequence[Id],
+        follow: bool,
+        after: str | None,
+        since: Time | None,
+        where: str | None,
+    ) -> Iterator[list[dict[str, Any]]]:
+        from jobyard.model.subscription import event_filter
+
+        from .logfiles import read_logs
+
+        refuse_empty(cursor=after)
+        is_wanted = event_filter(_selection(ids, since, where, "log"))
+        batches = read_logs(list(map(os.fsdecode, files)), follow=follow, after=after, on_warning=self._warn)
+        return (list(filter(is_wanted, batch)) for batch in batches)
+
+    def acknowledge(self, consumer: str, cursor: str) -> None:
+        """Records that a consumer has dealt with all up to this event, as before leaving a loop early."""
+        self._transport.post("/consumers/acknowledge", {"name": consumer, "cursor": cursor})
+
+    def forget_consumer(self, name: str) -> None:
+        """The yard stops keeping events for it."""
+        self._transport.post("/consumers/forget", {"name": name})
+
+    def consumers(self) -> list[Consumer]:
+        """Named consumers and sinks."""
+        consumers: list[Consumer] = self._transport.get("/consumers")
+        return consumers
+
+    def attach(self, name: str, *, logs: Text | Sequence[Text]) -> Source:
+        """Has the manager follow HTCondor logs, named by path or pattern, until `detach`."""
+        from .command import as_text
+        from .logfiles import absolute
+
+        patterns = [logs] if isinstance(logs, (str, bytes, os.PathLike)) else logs
+        body = {"name": name, "logs": [as_text(absolute(os.fsdecode(pattern))) for pattern in patterns]}
+        source: Source = self._transport.post("/sources/attach", body)
+        self._warn_of(source["warnings"])
+        if source["problem"]:
+            self._warn(f"{name} cannot be read for now: {source['problem']}")
+        elif not source["caught_up"]:
+            self._warn(f"{name} is still being read\n  `jobyard list sources` says when it has caught up")
+        elif not (source["files"] or source["warnings"]):
+            self._warn(f"no file matches {', '.join(source['patterns'])} yet; files are added as they appear")
+        return source
+
+    def detach(self, name: str) -> None:
+        """Stops following a source. Its files are left as they are."""
+        self._transport.post("/sources/detach", {"name": name})
+
+    def sources(self) -> list[Source]:
+        """Those that are attached."""
+        sources: list[Source] = self._transport.get("/sources")
+        return sources
+
+
+def _selection(ids: Sequence[Id], since: Time | None, where: str | None, source: str) -> Selection:
+    from jobyard.model.subscription import Selection, parse_since
+
+    refuse_empty(constraint=where)
+    return Selection(id_texts(ids), where, source, None if since is None else parse_since(str(since)))

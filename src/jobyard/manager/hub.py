@@ -1,0 +1,114 @@
+"""Hands new events to every subscriber.
+
+Each pulls from the store at its own pace and nothing is queued for it, so a slow one costs nothing. Those
+that are at the same place share one read.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+from collections.abc import AsyncGenerator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from jobyard.store.events import Row, Sieve
+from jobyard.store.reader import Reader
+
+from .cursors import check_kept
+from .feed import Feed, json_lines
+from .storeaccess import StoreAccess
+
+T = TypeVar("T")
+
+_CHUNKS_KEPT = 16
+_NEAR_THE_HEAD = 2000
+# News goes out no more often than this, times the number of subscribers, which bounds their share of a core.
+_SECONDS_A_SUBSCRIBER = 0.0001
+
+
+@dataclass
+class _Chunk:
+    rows: list[Row]
+    lines: list[str]
+    end: int
+    _sieved: dict[Sieve, list[str]] = field(default_factory=dict)
+
+    def lines_for(self, sieve: Sieve) -> list[str]:
+        if sieve not in self._sieved:
+            pairs = zip(self.lines, self.rows, strict=True)
+            self._sieved[sieve] = [line for line, row in pairs if sieve.passes(row)]
+        return self._sieved[sieve]
+
+
+class Hub:
+    def __init__(self, access: StoreAccess, head: int) -> None:
+        self.subscribers = 0
+        self._access = access
+        self._loop = asyncio.get_running_loop()
+        self._head = self._committed_head = head
+        self._news = asyncio.Event()
+        self._quiet_until = 0.0
+        self._is_closed = False
+        self._chunks: dict[int, asyncio.Future[_Chunk]] = {}
+        # Apart, so that long replays and costly constraints hold up no query and no live reader.
+        self._live = ThreadPoolExecutor(1, "live events")
+        self._behind = ThreadPoolExecutor(2, "past events")
+
+    def announce(self, head: int) -> None:
+        is_planned = self._committed_head != self._head
+        self._committed_head = max(head, self._committed_head)
+        if self._committed_head != self._head and not is_planned:
+            self._loop.call_at(self._quiet_until, self._publish)
+
+    def _publish(self) -> None:
+        self._head = self._committed_head
+        self._quiet_until = self._loop.time() + _SECONDS_A_SUBSCRIBER * self.subscribers
+        self._news.set()
+        self._news = asyncio.Event()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._news.set()
+
+    async def batches(self, feed: Feed) -> AsyncGenerator[list[str]]:
+        """One each time that the feed moves on, even if none of the events were for it. Ends with the hub."""
+        self.subscribers += 1
+        try:
+            while not self._is_closed:
+                if feed.position < (head := max(self._head, feed.opened_at)):
+                    yield await self._advance(feed, head)
+                else:
+                    await self._news.wait()
+        finally:
+            self.subscribers -= 1
+            if not self.subscribers:
+                self._chunks.clear()
+
+    async def _advance(self, feed: Feed, head: int) -> list[str]:
+        after, is_near = feed.position, head - feed.position <= _NEAR_THE_HEAD
+        is_choosy = bool(feed.sieve.keys or feed.sieve.since)
+        if feed.has_constraint or not feed.is_anchored or (is_choosy and not is_near):
+            return await self._read(self._behind, lambda store: feed.read(store, head))
+        if (reading := self._chunks.get(after)) is None:
+            question = functools.partial(_read_chunk, yard_id=feed.yard_id, after=after, until=head)
+            reading = self._chunks[after] = self._read(self._live if is_near else self._behind, question)
+            if len(self._chunks) > _CHUNKS_KEPT:
+                del self._chunks[next(iter(self._chunks))]
+        try:
+            chunk = await asyncio.shield(reading)
+        except Exception:
+            self._chunks.pop(after, None)
+            raise
+        feed.position = chunk.end
+        return chunk.lines_for(feed.sieve)
+
+    def _read(self, threads: ThreadPoolExecutor, question: Callable[[Reader], T]) -> asyncio.Future[T]:
+        return self._loop.run_in_executor(threads, self._access.read_blocking, question)
+
+
+def _read_chunk(store: Reader, yard_id: str, after: int, until: int) -> _Chunk:
+    check_kept(store, after)
+    rows, end = store.events.page(after, until, Sieve())
+    return _Chunk(rows, json_lines(yard_id, rows), end)

@@ -1,0 +1,174 @@
+"""Attached sources: other systems' event logs, read with the rights of whoever attached them."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import os
+from collections.abc import Callable
+from typing import Any
+
+from jobyard.clerk.hiring import Clerk, ClerkError, Clerks
+from jobyard.errors import ForbiddenError, InputError
+from jobyard.logs.follow import Batch, Followed, Notice, check_pattern
+from jobyard.model.access import Caller
+from jobyard.model.events import TYPE_NUMBERS, UNKNOWN, Event
+from jobyard.model.ids import logged_key
+from jobyard.model.subscription import check_name
+from jobyard.store.events import ALL, YARD
+from jobyard.store.sources import Source
+from jobyard.store.turn import Turn
+
+from .chores import Chore
+from .storeaccess import StoreAccess
+
+_MOST_A_USER = 16
+_MOST_PATTERNS = 1000
+_NOTICES_SHOWN = 20
+_CATCH_UP_PATIENCE = 5.0
+_LAST_TIME = 253402300799  # the end of the year 9999
+
+
+class _Reading(Chore):
+    def __init__(
+        self, clerk: Clerk, access: StoreAccess, source: Source, check_room: Callable[[], None]
+    ) -> None:
+        super().__init__(f"following {source.name}", clerk)
+        self.files = 0
+        self.is_caught_up = False
+        self.notices: list[str] = []
+        self._access = access
+        self._source = source
+        self._check_room = check_room
+
+    def work(self) -> float:
+        source = self._source
+        if is_new := not self.clerk.is_at_work:
+            markers = self._access.read_blocking(lambda store: store.sources.markers(source.name))
+            self.clerk.call("follow", source.patterns, markers)
+        batch = _vetted(self.clerk.call("next_batch", self.is_caught_up and not is_new))
+        if batch.events or batch.notices or batch.markers:
+            self._access.write_blocking(lambda turn: self._commit(turn, batch))
+        self.notices = [*self.notices, *(notice.message for notice in batch.notices)][-_NOTICES_SHOWN:]
+        self.files, self.is_caught_up = batch.files, batch.caught_up
+        return 0.0
+
+    def _commit(self, turn: Turn, batch: Batch) -> None:
+        ledger, source = turn.ledger, self._source
+        if ledger.sources.named(source.name) != source:  # it was detached meanwhile
+            return
+        self._check_room()
+
+        def reader(uid: int | None) -> int | None:
+            return uid if source.is_trusted and source.uid is not None and uid is not None else source.uid
+
+        for notice in batch.notices:
+            ledger.add_notice(notice.message, turn.now, reader(notice.uid), source.name)
+        for cluster, proc, kind, time, attrs, file, owner, uid in batch.events:
+            event, owner = Event(kind, time, attrs), owner if source.is_trusted else source.owner
+            ledger.add_event(logged_key(cluster, proc), event, owner, reader(uid), source.name, file)
+        ledger.sources.set_markers(source.name, batch.markers)
+
+
+def _vetted(reply: Any) -> Batch:
+    events, notices, markers, caught_up, files = reply
+    followed = [Followed(*event) for event in events]
+    told = [Notice(file, uid, str(message)) for file, uid, message in notices]
+    for index, event in enumerate(followed):
+        is_known = event.type == UNKNOWN or event.type in TYPE_NUMBERS
+        if not (is_known and type(event.attrs) is dict and type(event.file) is type(event.owner) is str):
+            raise ClerkError("its clerk sent a malformed event")
+        if not (math.isfinite(event.time) and 0 <= event.time <= _LAST_TIME):
+            followed[index] = event._replace(time=0.0)
+    return Batch(followed, told, dict(markers), bool(caught_up), int(files))
+
+
+class Sources:
+    def __init__(self, access: StoreAccess, clerks: Clerks, check_room: Callable[[], None]) -> None:
+        self._access = access
+        self._clerks = clerks
+        self._check_room = check_room
+        self._readings: dict[str, _Reading] = {}
+
+    async def start(self) -> None:
+        for source in await self._access.read(lambda store: store.sources.all()):
+            self._begin(source)
+
+    def _begin(self, source: Source) -> _Reading:
+        if source.token not in self._readings:
+            reading = _Reading(Clerk(self._clerks, source.uid), self._access, source, self._check_room)
+            self._readings[source.token] = reading
+            reading.start()
+            reading.notice()
+        return self._readings[source.token]
+
+    def finish(self) -> None:
+        for reading in self._readings.values():
+            reading.finish()
+
+    async def attach(self, caller: Caller, name: str, patterns: list[str]) -> dict[str, Any]:
+        """Waits a moment for the files to be read, so that the reply can tell of those that were refused."""
+        check_name(name, "source")
+        if name in (YARD, ALL):
+            raise InputError(f"the name {name} has a meaning of its own after --source\n  choose another")
+        if not 1 <= len(patterns) <= _MOST_PATTERNS:
+            raise InputError(
+                f"a source has from 1 to {_MOST_PATTERNS:,} patterns\n  quote a pattern, as in 'logs/*.log'"
+            )
+        for pattern in patterns:
+            check_pattern(pattern)
+        source = await self._access.write(lambda turn: _add(turn, caller, name, patterns))
+        reading = self._begin(source)
+        deadline = asyncio.get_running_loop().time() + _CATCH_UP_PATIENCE
+        while not (reading.is_caught_up or reading.problem) and asyncio.get_running_loop().time() < deadline:
+            await asyncio.sleep(0.01)
+        return self._described(source, caller)
+
+    async def detach(self, caller: Caller, name: str, token: str | None) -> None:
+        removed = await self._access.write(lambda turn: _remove(turn, caller, name), token)
+        if reading := self._readings.pop(removed["token"], None):
+            reading.finish()
+
+    async def listing(self, caller: Caller) -> list[dict[str, Any]]:
+        sources = await self._access.read(lambda store: store.sources.all())
+        return [
+            self._described(s, caller) for s in sources if s.is_trusted or caller.confined_to in (None, s.uid)
+        ]
+
+    def _described(self, source: Source, caller: Caller) -> dict[str, Any]:
+        reading = self._readings.get(source.token)
+        return {
+            "name": source.name,
+            "kind": "logs",
+            "owner": source.owner,
+            "patterns": source.patterns,
+            "files": reading.files if reading else 0,
+            "caught_up": bool(reading and reading.is_caught_up),
+            "problem": reading and reading.problem,
+            "warnings": reading.notices if reading and caller.confined_to in (None, source.uid) else [],
+        }
+
+
+def _add(turn: Turn, caller: Caller, name: str, patterns: list[str]) -> Source:
+    sources = turn.ledger.sources
+    if existing := sources.named(name):
+        if (existing.uid, existing.patterns) == (caller.uid, patterns):
+            return existing
+        raise InputError(f"there is already a source named {name}\n  choose another name, or detach that one")
+    if not caller.is_admin and sum(source.uid == caller.uid for source in sources.all()) >= _MOST_A_USER:
+        raise InputError(f"you have {_MOST_A_USER} sources, which is the limit\n  one can have many patterns")
+    first_seq = turn.ledger.latest_seq() + 1
+    source = Source(name, first_seq, os.urandom(8).hex(), patterns, caller.name, caller.uid, caller.is_admin)
+    sources.add(source)
+    return source
+
+
+def _remove(turn: Turn, caller: Caller, name: str) -> dict[str, str]:
+    if (source := turn.ledger.sources.named(name)) is None:
+        raise InputError(f"there is no source named {name[:80]!r}\n  `jobyard list sources` lists them")
+    if caller.confined_to not in (None, source.uid):
+        raise ForbiddenError(
+            f"{source.owner} attached {name}, so you cannot detach it\n  ask them or an admin"
+        )
+    turn.ledger.sources.remove(name)
+    return {"token": source.token}

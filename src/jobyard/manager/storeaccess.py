@@ -1,0 +1,68 @@
+"""How the manager's parts read and change the store, from the event loop or from a thread."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from typing import TypeVar
+
+from jobyard.model.access import Caller
+from jobyard.store.pool import ReadPool
+from jobyard.store.reader import Reader
+from jobyard.store.turn import Turn
+
+from .writer import Writer
+
+T = TypeVar("T")
+
+
+class StoreAccess:
+    def __init__(self, pool: ReadPool, writer: Writer) -> None:
+        self.read_blocking = pool.read
+        self._writer = writer
+        self._committed = asyncio.Event()
+
+    def write_blocking(self, work: Callable[[Turn], T]) -> T:
+        return self._writer.request(work).result()
+
+    async def read(self, question: Callable[[Reader], T], caller: Caller | None = None) -> T:
+        return await asyncio.to_thread(self.read_blocking, question, caller)
+
+    async def write(self, work: Callable[[Turn], T], token: str | None = None) -> T:
+        """Work that comes again with the same token gets the first reply."""
+
+        def once(turn: Turn) -> T:
+            reply: T | None = turn.ledger.reply_to(token) if token else None
+            if reply is None:
+                reply = work(turn)
+                if token:
+                    turn.ledger.remember_reply(token, reply, turn.now)
+            return reply
+
+        return await asyncio.wrap_future(self._writer.request(once))
+
+    def announce_commit(self) -> None:
+        self._committed.set()
+        self._committed = asyncio.Event()
+
+    async def until(
+        self,
+        question: Callable[[Reader], T],
+        is_final: Callable[[T], bool],
+        seconds: float,
+        caller: Caller | None = None,
+    ) -> T:
+        """Asks again after each commit. Returns the last answer, final or not."""
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + seconds
+        while True:
+            committed, began = self._committed, clock()
+            answer = await self.read(question, caller)
+            now = clock()
+            if is_final(answer) or now >= deadline or self._writer.is_stopping:
+                return answer
+            # A costly question is asked less often.
+            await asyncio.sleep(min(4 * (now - began), deadline - now))
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(committed.wait(), deadline - clock())

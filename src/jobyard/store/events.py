@@ -1,0 +1,132 @@
+"""Reads the events in order, and drops the oldest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from jobyard.model.ids import NO_JOB
+
+from .part import Part
+
+Row = tuple[int, float, int, str, str, str | None, int | None, str | None, str | None]
+"""seq, time, job, type, attrs, owner, uid, source and file. attrs, owner and file are JSON."""
+
+COLUMNS = "seq, time, job, type, attrs, owner, uid, source, file"
+YARD, ALL = "yard", "all"
+
+_PAGE_ROWS = 2000
+_PAGE_BYTES = 4 << 20
+_MOST_SCANNED = 50_000
+_MOST_FOUND_BY_INDEX = 20_000
+# With its share of the page, its numbers and its entry in the index.
+_SIZE = "64 + octet_length(attrs) + coalesce(octet_length(file), 0)"
+
+
+class Sieve(NamedTuple):
+    """Which events a reader wants and may have. Notices are for everyone whom they can concern."""
+
+    source: str = ALL
+    keys: tuple[tuple[int, int], ...] = ()
+    uid: int | None = None
+    since: float | None = None
+    first_seq: int = 0
+
+    def passes(self, row: Row) -> bool:
+        seq, time, job, _, _, _, uid, source, _ = row
+        if (self.uid is not None and uid not in (self.uid, None)) or (self.since and time < self.since):
+            return False
+        is_of_source = self.source in (ALL, source or YARD) and seq >= self.first_seq
+        if job == NO_JOB:
+            return is_of_source or source is None
+        return is_of_source and (not self.keys or any(first <= job <= last for first, last in self.keys))
+
+    def _rough_sql(self) -> tuple[str, list[object]]:
+        """Lets through all that `passes` does, and spares it most of the rest."""
+        terms: list[tuple[str, list[object]]] = [("1", [])]
+        if self.since:
+            terms.append(("time >= ?", [self.since]))
+        if self.uid is not None:
+            terms.append(("coalesce(uid = ?, 1)", [self.uid]))
+        if self.source != ALL:
+            terms.append((f"(coalesce(source, '{YARD}') = ? OR job = {NO_JOB})", [self.source]))
+        if self.keys:
+            terms.append((f"(+job BETWEEN ? AND ? OR +job = {NO_JOB})", [self.keys[0][0], self.keys[-1][1]]))
+        return " AND ".join(sql for sql, _ in terms), [value for _, values in terms for value in values]
+
+
+class Events(Part):
+    def head(self) -> int:
+        """The number of the latest event."""
+        return int(self._value("SELECT seq FROM sqlite_sequence WHERE name = 'events'") or 0)
+
+    def floor(self) -> int:
+        """The number of the latest event that was dropped."""
+        return int(self.meta("events_floor") or 0)
+
+    def page(self, after: int, until: int, sieve: Sieve) -> tuple[list[Row], int]:
+        """A bounded amount of work. Also returns how far it looked."""
+        first = self._value("SELECT min(seq) FROM events WHERE seq > ?", after)
+        if first is None or first > until:
+            return [], until
+        if (
+            sieve.keys
+            and until - first > _PAGE_ROWS
+            and (seqs := self._of_jobs(after, until, sieve)) is not None
+        ):
+            sql = f"SELECT {COLUMNS} FROM events WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq"
+            found = self._rows(sql, str(seqs))
+        else:
+            until = min(until, first + _MOST_SCANNED)
+            terms, values = sieve._rough_sql()
+            sql = (
+                f"SELECT {COLUMNS} FROM events NOT INDEXED WHERE seq BETWEEN ? AND ? AND {terms} ORDER BY seq"
+            )
+            found = self._rows(sql, first, until, *values)
+        rows: list[Row] = []
+        size = 0
+        for row in found:
+            rows.append(row)
+            size += len(row[4])
+            if len(rows) >= _PAGE_ROWS or size > _PAGE_BYTES:
+                until = row[0]
+                break
+        return list(filter(sieve.passes, rows)) if sieve.keys or sieve.source != ALL else rows, until
+
+    def _of_jobs(self, after: int, until: int, sieve: Sieve) -> list[int] | None:
+        """None if they are so many that it is quicker to read all the events."""
+        sql = """SELECT seq FROM events INDEXED BY events_by_job
+                 WHERE job BETWEEN ? AND ? AND seq > ? AND seq <= ? LIMIT ?"""
+        seqs: list[int] = []
+        for span in (*sieve.keys, (NO_JOB, NO_JOB)):
+            seqs += (seq for (seq,) in self._rows(sql, *span, after, until, _MOST_FOUND_BY_INDEX))
+            if len(seqs) >= _MOST_FOUND_BY_INDEX:
+                return None
+        return seqs
+
+    def measure(self, after: int, count: int) -> tuple[int, int]:
+        """The bytes that the next events take, and the number of the last of them."""
+        some = f"SELECT seq, {_SIZE} AS size FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
+        size, last = self._value(f"SELECT sum(size), max(seq) FROM ({some})", after, count)
+        return size or 0, last or self.head()
+
+    def oldest(self, count: int) -> Iterator[tuple[int, float, int]]:
+        """The number of each, when it was stored, and its size."""
+        sql = f"SELECT seq, coalesce(stored, time), {_SIZE} FROM events ORDER BY seq LIMIT ?"
+        return self._rows(sql, count)
+
+    def first_needed(self) -> int | None:
+        """The oldest event that a consumer has not read, or that has yet to be logged or mailed."""
+        first: int | None = self._value(
+            """SELECT min(seq) FROM (SELECT min(seq) + 1 AS seq FROM consumers WHERE seq >= ?
+               UNION ALL SELECT min(seq) FROM log_backlog UNION ALL SELECT min(seq) FROM mail_backlog)""",
+            self.floor(),
+        )
+        return first
+
+    def drop_through(self, seq: int, stored: float) -> None:
+        for table in ("log_backlog", "mail_backlog", "events"):
+            self._db.execute(f"DELETE FROM {table} WHERE seq <= ?", (seq,))
+        self.set_meta("events_dropped", (self.meta("events_dropped") or 0) + self._db.changes())
+        self.set_meta("events_floor", seq)
+        self.set_meta("events_floor_time", int(stored) + 1)
