@@ -71,6 +71,16 @@ def test_an_unknown_key_draws_a_warning(load):
     assert "config.toml:11: secrte" in warning and "did you mean secret?" in warning
 
 
+def test_a_secret_that_all_can_read_draws_a_warning(load, tmp_path):
+    text = FIRST + WEBHOOK + 'token = "s3cr"'
+    load(text)
+    tmp_path.chmod(0o755)
+    (tmp_path / "config.toml").chmod(0o644)
+    assert [warning.split()[-1] for warning in load(text).warnings] == ["token_file", "url_file"]
+    (tmp_path / "config.toml").chmod(0o640)
+    assert not load(text).warnings
+
+
 def test_settings_compare_by_their_secrets_but_do_not_show_them(load):
     text = FIRST + WEBHOOK + 'from = "oldest"\ntoken = "s3cr"\nsecret = "s3cr"\nheaders.X-Key = "s3cr"\n'
     config = load(text)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import stat
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -91,7 +92,7 @@ def read_sinks(sections: Table) -> tuple[tuple[SinkConfig, ...], list[str]]:
             raise InputError(f"{place}: there are more than {_MOST_SINKS} sinks\n  remove some")
         section = sections.table(name)
         sinks.append(_sink(name, section))
-        warnings += section.unknown()
+        warnings += section.unknown() + _exposed(section)
     return tuple(sinks), warnings
 
 
@@ -190,6 +191,20 @@ def _amqp(section: Table, common: dict[str, Any]) -> SinkConfig:
 
 
 _KINDS = {"syslog": _syslog, "webhook": _webhook, "command": _command, "amqp": _amqp}
+
+
+def _exposed(section: Table) -> list[str]:
+    """A private yard's directory hides the file. A shared yard's does not."""
+    keys: list[str] = [key for key in ("token", "secret", "password") if key in section.values]
+    if re.search(r"//[^/]*:[^/]*@", str(section.values.get("url"))):
+        keys.append("url")
+    try:
+        is_open = os.stat(section.path).st_mode & stat.S_IROTH
+        is_open = is_open and os.stat(_directory(section)).st_mode & stat.S_IXOTH
+    except OSError:
+        return []
+    advice = "run `chmod o-r` on the file, or use"
+    return [f"{section.place(k)}: every user can read this {k}\n  {advice} {k}_file" for k in keys if is_open]
 
 
 def _lacks(section: Table, key: str, example: str) -> InputError:
