@@ -1,44 +1,31 @@
 """The writer of user logs, and files that are odd, shared, locked or full."""
 
-import contextlib
 import errno
 import fcntl
 import os
 import resource
-import signal
 import socket
 import stat
 import sys
 import time
 
 import pytest
-from harness import until
-from harness.appending import append, entries, process, seqs_in, survives, text_of, write, writer
+from harness.appending import (
+    append,
+    entries,
+    fill,
+    locked,
+    seqs_in,
+    survives,
+    text_of,
+    write,
+    writer,
+)
 
 from jobyard.logs.render import LOG_FORMS
 from jobyard.runner.userlog import check_log
 
 NOBODY = 65534
-
-
-@contextlib.contextmanager
-def locked(path):
-    sign = path.with_suffix(".taken")
-
-    def hold():
-        fcntl.lockf(os.open(path, os.O_RDWR | os.O_CREAT), fcntl.LOCK_EX)
-        sign.touch()
-        signal.pause()
-
-    with process(hold):
-        until(sign.exists)
-        yield
-
-
-def fill(disk):
-    with contextlib.suppress(OSError), open(disk / "filler", "ab", buffering=0) as file:
-        while True:
-            file.write(bytes(1 << 20))
 
 
 def test_entries_sent_again_in_any_batches_are_written_once(tmp_path):

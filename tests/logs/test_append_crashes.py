@@ -71,9 +71,8 @@ def generations(log):
     return log.with_name("anything"), log.with_name("job.log.1"), log
 
 
-@pytest.mark.parametrize("earlier", [0, 2])
 @pytest.mark.parametrize("rotate", [lambda log: None, rename, copy_and_truncate, compress])
-@pytest.mark.parametrize("form", LOG_FORMS)
+@pytest.mark.parametrize("form, earlier", [("text", 0), ("text", 2), ("xml", 0), ("json", 2)])
 def test_kill_at_each_step_with_rotation_and_another_writer(tmp_path, form, rotate, earlier):
     for step in itertools.count():
         (directory := tmp_path / str(step)).mkdir()

@@ -42,7 +42,7 @@ def spawn(launch: Launch, environment: dict[str, str]) -> int:
             try:
                 check_log(launch["log"], launch["umask"])
             except OSError as error:
-                raise _failure("log", "write the log", launch["log"], error) from None
+                raise _failure("log", "write the log file", launch["log"], error) from None
         stdin = _open("input", launch["stdin"], os.O_RDONLY, opened)
         stdout = _open("output", launch["stdout"], _WRITE, opened)
         stderr = _open("output", launch["stderr"], _WRITE, opened)
