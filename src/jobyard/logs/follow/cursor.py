@@ -16,6 +16,7 @@ TOO_MANY_FILES = "log1.many"
 FROM_A_PIPE = "log1.pipe"
 
 _PREFIX = "log1"
+_SECOND = 10**9
 _LONGEST_TABLE = 4 << 20
 # A multiple of three bytes, so that each log's record has its own characters in base64.
 _RECORD = struct.Struct(">QHIIBxx")
@@ -34,7 +35,16 @@ class Cursors:
             (log for logs in catalog.series.values() for log in logs if not log.gone_since),
             key=lambda log: log.rank,
         )
-        rows = [[log.series, "" if log.path == log.series else log.path, log.inode, log.uid] for log in logs]
+        rows = [
+            [
+                log.series,
+                "" if log.path == log.series else log.path,
+                log.inode,
+                log.uid,
+                log.modified // _SECOND,
+            ]
+            for log in logs
+        ]
         table = zlib.compress(json.dumps([rows, catalog.passed_over], separators=(",", ":")).encode())
         self._text = bytearray(b"%s.%s." % (_PREFIX.encode(), base64.urlsafe_b64encode(table).rstrip(b"=")))
         for log in logs:
@@ -84,10 +94,10 @@ def _decode(cursor: str) -> dict[str, Any]:
     for series, digests in passed_over.items():
         catalog.pass_over(series, list(map(int, digests)))
     unpacked = _RECORD.iter_unpack(base64.urlsafe_b64decode(records))
-    for (series, path, inode, uid), (*position, flags) in zip(rows, unpacked, strict=True):
+    for (series, path, inode, uid, modified), (*position, flags) in zip(rows, unpacked, strict=True):
         number = catalog.next_number()
         log = Log(number, str(series), str(path or series), number, int(inode), int(uid), Position(*position))
         log.is_rotated, log.is_finished = bool(flags & _ROTATED), bool(flags & _FINISHED)
-        log.is_tainted = bool(flags & _TAINTED)
+        log.is_tainted, log.modified = bool(flags & _TAINTED), int(modified) * _SECOND
         catalog.touch(log)
     return catalog.take_markers()

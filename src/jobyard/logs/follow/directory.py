@@ -1,6 +1,7 @@
 """What one directory held when it was last listed."""
 
 import os
+from collections.abc import Container
 
 from jobyard.logs.follow.patterns import Patterns
 from jobyard.logs.follow.rotation import original_name
@@ -67,6 +68,9 @@ class Directory:
         rotated = sorted(self.prefix + name for name in self._rotated.get(series[len(self.prefix) :], ()))
         return [series, *rotated] if self.has(series) else rotated
 
-    def original(self, path: str) -> str | None:
-        name = original_name(path[len(self.prefix) :])
-        return self.prefix + name if name else None
+    def series_of(self, path: str, known: Container[str]) -> str | None:
+        """The name that the file was written under, if that or its own is followed."""
+        match, name = self._patterns.match, original_name(path[len(self.prefix) :])
+        if name and (self.prefix + name in known or (name in self.names and match(self.prefix + name))):
+            return self.prefix + name
+        return path if match(path) else None

@@ -1,6 +1,7 @@
 """Takes turns among the logs that have news, and hands their events over together with the markers."""
 
 import os
+import stat
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from jobyard.logs.follow.catalog import Catalog, Log, Notice
-from jobyard.logs.follow.lookout import Lookout, signature_of
+from jobyard.logs.follow.lookout import RETRY_SECONDS, TICK, Lookout, signature_of
 from jobyard.logs.follow.patterns import Patterns
 from jobyard.logs.follow.reading import Followed, Reading, StrayedError, read, skip_tainted
 from jobyard.logs.follow.tracker import Tracker
@@ -77,6 +78,10 @@ class Follower:
         """Whether the last look had more files before it than one turn allows."""
         return self._tracker.is_behind
 
+    def paths(self) -> set[str]:
+        """Those that have been found, and those that are remembered."""
+        return {*self._tracker.paths(), *self.catalog.series, *self.catalog.problems}
+
     def is_caught_up(self) -> bool:
         """A survey that is put off, in a large directory, does not count."""
         return self._tracker.seconds_to_survey() != 0 and not self._waiting() and not self._lookout.is_behind
@@ -86,7 +91,13 @@ class Follower:
             self._tell_of_cut(log)
 
     def wait(self, timeout: float | None, wake: Sequence[int] = ()) -> None:
-        limits = [timeout, self._tracker.seconds_to_survey(), 0 if self._waiting() else None]
+        tracker = self._tracker
+        limits = [
+            timeout,
+            tracker.seconds_to_survey(),
+            0 if self._waiting() else None,
+            TICK if tracker.held.orphans else None,
+        ]
         self._lookout.wait(min((limit for limit in limits if limit is not None), default=None), wake)
 
     def close(self) -> None:
@@ -149,23 +160,21 @@ class Follower:
 
     def _refuse(self, log: Log, error: OSError | RefusedError) -> None:
         if isinstance(error, OSError):
-            self._lookout.remind(log.path, 10)
+            self._lookout.remind(log.path, RETRY_SECONDS)
+            self.catalog.report(log.path, problem_of(error), log.uid)
         elif error.status.st_ino != log.inode:
-            return self._tracker.doubt(log.series)
-        uid = log.uid if isinstance(error, OSError) else error.status.st_uid
-        return self.catalog.report(log.path, problem_of(error), uid)
+            self._tracker.doubt(log.series)
+        else:
+            self.catalog.report(log.path, problem_of(error), error.status.st_uid)
+            if not log.is_tainted and (error.status.st_mode & stat.S_IWOTH or error.status.st_uid != log.uid):
+                log.is_tainted = True
+                self.catalog.touch(log)
 
     def _read_open(self, log: Log, descriptor: int, status: os.stat_result, size: int) -> Reading:
         catalog = self.catalog
-        try:
-            check_mode(status)
-        except RefusedError:
-            if not log.position.is_in(descriptor):
-                raise StrayedError from None
-            if not log.is_tainted:
-                log.is_tainted = True
-                catalog.touch(log)
-            raise
+        if status.st_mode & stat.S_IWOTH and not log.position.is_in(descriptor):
+            raise StrayedError  # it is another file that is to be refused
+        check_mode(status)
         if log.is_tainted:
             skip_tainted(catalog, log, descriptor, status.st_size)
         until, known = self._zeros.get(log, (0.0, 0))

@@ -1,5 +1,6 @@
 """Finds out which paths have changed, by notification and, whether or not that works, by polling."""
 
+import math
 import os
 import select
 import time
@@ -10,6 +11,7 @@ from jobyard.logs.follow.inotify import Inotify
 
 TICK = 0.25
 CHECKS_A_SECOND = 2000
+RETRY_SECONDS = 10
 _LEAST_CHECKS = 32
 _MOST_BUSY = 64
 _BUSY_SECONDS = 300
@@ -40,7 +42,7 @@ class Lookout:
         self._busy: dict[str, float] = {}  # checked at every turn, until that time
         self._reminders: dict[str, float] = {}
         self._changed: dict[str, None] = {}
-        self._swept = time.monotonic()
+        self._swept = self._listed = time.monotonic()
         self._hurried = 0  # how many checks are owed because notifications were dropped
 
     def watch(self, path: str, signature: Signature) -> None:
@@ -69,14 +71,22 @@ class Lookout:
         self._reminders.setdefault(path, time.monotonic() + seconds)
 
     def changes(self) -> list[str]:
+        self._gather()
+        changed, self._changed = list(self._changed), {}
+        return changed
+
+    def _gather(self) -> None:
         now = time.monotonic()
         self._listen()
         self._sweep(now)
+        if self._directories and now > self._listed + RETRY_SECONDS:
+            # Some file systems do not keep a directory's times, so each is listed in its turn regardless.
+            self._listed, directory = now, next(iter(self._directories))
+            self._directories[directory] = self._directories.pop(directory)
+            self._changed[directory] = None
         for path in [path for path, when in self._reminders.items() if when <= now]:
             del self._reminders[path]
             self._changed[path] = None
-        changed, self._changed = list(self._changed), {}
-        return changed
 
     @property
     def is_behind(self) -> bool:
@@ -98,13 +108,13 @@ class Lookout:
             self._check(path)
         earned = max(_LEAST_CHECKS, int(min(now - self._swept, 1) * CHECKS_A_SECOND))
         self._swept = now
-        for _ in range(self._hurried or min(earned, len(self._round) + len(self._signatures))):
+        for count in range(self._hurried or min(earned, len(self._round) + len(self._signatures))):
             if not self._round:
                 self._round.extend(self._signatures)
             self._hurried = max(0, self._hurried - 1)
             if self._round:
                 self._check(self._round.popleft())
-            if time.monotonic() - now > _LONGEST_SWEEP:
+            if count >= _LEAST_CHECKS and time.monotonic() - now > _LONGEST_SWEEP:
                 break
 
     def _check(self, path: str) -> None:
@@ -120,18 +130,22 @@ class Lookout:
             del self._busy[next(iter(self._busy))]
 
     def wait(self, timeout: float | None, wake: Sequence[int]) -> None:
-        deadline = time.monotonic() + (TICK if timeout is None else min(timeout, TICK))
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
         poller = select.poll()
         for descriptor in (*wake, self._inotify.descriptor):
             if descriptor >= 0:
                 poller.register(descriptor, select.POLLIN)
-        while not self._changed and not self._hurried and (left := deadline - time.monotonic()) > 0:
-            ready = [descriptor for descriptor, _ in poller.poll(left * 1000)]
-            if ready != [self._inotify.descriptor]:
+        while not self._changed and not self._hurried and (now := time.monotonic()) < deadline:
+            left = min(deadline, self._swept + TICK) - now
+            ready = [descriptor for descriptor, _ in poller.poll(max(0, left * 1000))]
+            if any(descriptor in wake for descriptor in ready):
                 return
-            self._listen()
-            if not self._changed:  # jobs write their output beside their logs
-                time.sleep(min(left, _PAUSE_AFTER_NOISE))
+            if left <= 0:
+                self._gather()
+            elif ready:
+                self._listen()
+                if not self._changed:  # jobs write their output beside their logs
+                    time.sleep(min(left, _PAUSE_AFTER_NOISE))
 
     def close(self) -> None:
         self._inotify.close()

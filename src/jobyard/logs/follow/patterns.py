@@ -4,7 +4,7 @@ import fnmatch
 import glob
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 from jobyard.errors import InputError
@@ -42,14 +42,6 @@ def is_literal(pattern: str) -> bool:
         return False
 
 
-def _may_exist(path: str) -> bool:
-    try:
-        os.stat(path)
-    except OSError as error:
-        return not isinstance(error, FileNotFoundError | NotADirectoryError)
-    return True
-
-
 def tidy(path: str) -> str:
     """Keeps `..`, which may follow a symbolic link."""
     return "/" + "/".join(name for name in path.split("/") if name not in ("", "."))
@@ -73,7 +65,6 @@ class _Glob:
     def __init__(self, pattern: str) -> None:
         self.base, self.parts = _split(pattern)
         self.claims = USER in pattern
-        self.plain = pattern.replace(USER, "?*")
         self._prefix = os.path.join(self.base, "")
 
     def _reached(self, path: str, user: str = "") -> set[int]:
@@ -118,15 +109,6 @@ class Patterns:
 
     def match(self, path: str) -> bool:
         return self.names(path) or any(one.matches(path) for one in self._globs)
-
-    def finds_any(self, known: Iterable[str]) -> bool:
-        """Whether it matches one of the known paths, or anything that may be on the disk."""
-        named = (os.path.join(directory, name) for directory, names in self.named.items() for name in names)
-        return (
-            any(map(_may_exist, named))
-            or any(next(glob.iglob(one.plain, recursive=True), None) for one in self._globs)
-            or any(map(self.match, known))
-        )
 
     def search(self, directory: str) -> bool:
         return any(one.goes_on(directory, 1) for one in self._globs)

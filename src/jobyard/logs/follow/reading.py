@@ -7,7 +7,7 @@ from zlib import crc32
 from jobyard.logs.follow.catalog import Catalog, Log
 from jobyard.logs.follow.position import SPAN, Position
 from jobyard.logs.follow.trust import owner_name
-from jobyard.logs.parse import LARGEST_EVENT, Damage, Logged, parse
+from jobyard.logs.parse import Damage, Logged, parse
 
 _MOST_DAMAGE_NOTICES = 20  # for one read
 
@@ -64,9 +64,6 @@ def read(catalog: Catalog, log: Log, descriptor: int, size: int, mtime: float, z
         items, consumed = parse(new if zero < 0 else new[:zero], offset, mtime)
         if consumed or is_last:
             break
-        if size > 2 * LARGEST_EVENT:
-            items, consumed = [Damage(offset, offset + size, "no event ends in them")], size
-            break
         size *= 4
     events = [item for item in items if isinstance(item, Logged)]
     if consumed:
@@ -81,18 +78,16 @@ def read(catalog: Catalog, log: Log, descriptor: int, size: int, mtime: float, z
     if len(events) < len(items):
         for message in damage_messages(items):
             catalog.tell(log.path, log.uid, message)
-    is_cut = is_last and bool(new[consumed:].strip())
+    is_cut = is_last and is_cut_event(new[consumed:])
     return Reading(log, events, position, data, start, is_last, is_cut, zero >= 0)
 
 
+def is_cut_event(rest: bytes) -> bool:
+    return rest.strip() not in (b"", b"</classads>")
+
+
 def damage_messages(items: list[Logged | Damage]) -> list[str]:
-    stretches: list[Damage] = []
-    for item in items:
-        if isinstance(item, Damage):
-            if stretches and stretches[-1].end == item.start:
-                stretches[-1] = stretches[-1]._replace(end=item.end)
-            else:
-                stretches.append(item)
+    stretches = [item for item in items if isinstance(item, Damage)]
     told, rest = stretches[:_MOST_DAMAGE_NOTICES], stretches[_MOST_DAMAGE_NOTICES:]
     messages = [f"is damaged, and bytes {one.start} to {one.end} were skipped: {one.problem}" for one in told]
     if rest:
@@ -111,8 +106,8 @@ def skip_tainted(catalog: Catalog, log: Log, descriptor: int, size: int) -> None
         catalog.tell(
             log.path,
             log.uid,
-            f"is followed again, but bytes {position.offset} to {size} were skipped, as anyone could have "
-            "written them; `jobyard events --log` shows them",
+            f"is followed again, but bytes {position.offset} to {size} were skipped, as another user could "
+            "have written them; `jobyard events --log` shows them",
         )
         if not position.offset:
             position = Position.before(os.pread(descriptor, min(size, SPAN), 0))

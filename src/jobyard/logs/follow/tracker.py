@@ -2,19 +2,22 @@
 
 import os
 import time
+from collections import Counter
 from itertools import islice
 
 from jobyard.logs.follow.catalog import Catalog, Log
 from jobyard.logs.follow.directory import Directory
 from jobyard.logs.follow.held import Held
-from jobyard.logs.follow.lookout import Lookout, signature_at
+from jobyard.logs.follow.lookout import RETRY_SECONDS, Lookout, signature_at
 from jobyard.logs.follow.patterns import Patterns
 from jobyard.logs.follow.position import Position
-from jobyard.logs.follow.survey import Finding, Survey, View
+from jobyard.logs.follow.survey import Finding, Survey
+from jobyard.logs.follow.view import View, status_at
 
 _MOST_SURVEYED = 1000  # series in one turn
 _LARGE_DIRECTORY = 1000
 _PAUSE_FOR_EACH_ENTRY = 25e-6  # between surveys of a large directory, where one is costly
+_MOST_RETRIES = 3
 _GONE_KEPT = 2  # in a series that goes on
 
 
@@ -27,7 +30,7 @@ class Tracker:
         self._patience = patience
         self._directories: dict[str, Directory] = {}
         self._doubts: dict[str, dict[str, None]] = {path: {} for path in sorted(patterns.bases)}
-        self._unsettled: set[str] = set()  # the series whose files moved while they were surveyed
+        self._unsettled = Counter[str]()  # by series, the surveys in a row during which files moved
         self._missing: dict[Log, None] = {}
         self._cut_back: dict[str, float] = {}  # by series, when to stop waiting for the file to regrow
         self._watched: dict[str, set[str]] = {}  # by series
@@ -44,6 +47,10 @@ class Tracker:
 
     def make_due(self, log: Log) -> None:
         self.due.setdefault(log.series, set()).add(log)
+
+    def paths(self) -> set[str]:
+        """All that are read, refused, or passed over as a copy or a second name."""
+        return set().union(*self._watched.values())
 
     def seconds_to_survey(self) -> float | None:
         times = (self._directory(path).next_survey for path in self._doubts)
@@ -97,7 +104,7 @@ class Tracker:
     def _doubt_series_of(self, path: str, directory: Directory) -> None:
         if log := self.catalog.at.get(path):
             self.doubt(log.series)
-        if series := Survey(self.catalog, self.patterns, directory).series_of(path):
+        if series := directory.series_of(path, self.catalog.series):
             self.doubt(series)
         elif not directory.has(path):
             self.catalog.report(path, None)
@@ -109,7 +116,7 @@ class Tracker:
             paths, children = directory.refresh()
         except OSError as error:
             self.catalog.report(directory.path, f"cannot be listed: {error.strerror}")
-            self.lookout.remind(directory.path, 10)
+            self.lookout.remind(directory.path, RETRY_SECONDS)
             return False
         if self.catalog.problems.get(directory.path, "").startswith("cannot be listed"):
             self.catalog.report(directory.path, None)
@@ -120,28 +127,40 @@ class Tracker:
         return True
 
     def _survey(self, directory: Directory, allowance: int) -> int:
+        signature = signature_at(directory.path)
         if not self._list(directory):
             # Nothing is known of its files, so none is given up. The next listing brings them back.
             for series in self._doubts.pop(directory.path):
                 self.due.pop(series, None)
-                self.lookout.remind(series, 10)
+                del self._unsettled[series]
+                self.lookout.remind(series, RETRY_SECONDS)
             directory.forget()
             return 0
         doubted = self._doubts[directory.path]
         batch = list(islice(doubted, allowance))
-        for series in batch:
-            del doubted[series]
-            self._unsettled.discard(series)
-        is_all = not doubted
-        survey = Survey(self.catalog, self.patterns, directory)
-        findings = survey.run(batch, self.held.is_intact, self._may_regrow)
+        is_all = len(batch) == len(doubted)
+        survey = Survey(self.catalog, self.patterns, directory, self.held)
+        findings = survey.run(batch, self._may_regrow)
+        for series in findings:
+            doubted.pop(series, None)
         is_listed = bool(batch) and self._list(directory)
+        # A file that was being renamed may only seem lost. In a busy directory that risk is taken in the end.
+        is_calm = signature == signature_at(directory.path)
+        unsettled = {
+            series
+            for series, finding in findings.items()
+            if not (is_listed and survey.still_holds(series, finding))
+            or (finding.lost and not is_calm and self._unsettled[series] < _MOST_RETRIES)
+        }
+        if unsettled and any(finding.has_moves for finding in findings.values()):
+            unsettled = set(findings)
         for series, finding in findings.items():
-            if is_listed and survey.still_holds(series, finding):
-                self._apply(series, finding)
-            else:
+            if series in unsettled:
                 self.doubt(series)
-                self._unsettled.add(series)
+                self._unsettled[series] += 1
+            else:
+                del self._unsettled[series]
+                self._apply(series, finding)
         if not doubted:
             del self._doubts[directory.path]
             if not directory.exists and directory.path not in self.patterns.bases:
@@ -149,7 +168,7 @@ class Tracker:
                 self.lookout.unwatch_directory(directory.path)
         if is_all and self._patience and len(directory.names) > _LARGE_DIRECTORY:
             directory.next_survey = time.monotonic() + len(directory.names) * _PAUSE_FOR_EACH_ENTRY
-        return len(batch)
+        return len(findings)
 
     def _may_regrow(self, series: str) -> bool:
         """A log that is shorter than it was may be stale in a cache, or be delivered again from its start."""
@@ -163,24 +182,25 @@ class Tracker:
         for log in finding.lost:
             catalog.unplace(log)
             self._lose(log, finding)
-        has_changed = False
+        has_changed = bool(finding.lost)
         for log, view in finding.found.items():
             has_changed |= log.path != view.path
-            self._place(log, view)
+            self._place(log, view, series)
             if log in finding.short:
                 catalog.tell(
                     log.series, log.uid, "grew while it was copied and truncated; events may be lost"
                 )
                 log.position, log.is_finished = finding.short[log], True
-        if finding.is_repeated:
-            uid = finding.unread[-1][0].status.st_uid
-            catalog.tell(
-                series, uid, "was changed in place, and is read again from its start; events may repeat"
-            )
+        if finding.repeated:
+            message = "was changed in place, and is read again from its start; events may repeat"
+            catalog.tell(series, finding.repeated.status.st_uid, message)
         unread = []
-        for view, known in finding.unread:
-            has_changed |= not known or known.path != view.path
-            unread.append(self._adopt(view, known))
+        for seen, known in finding.unread:
+            if seen:
+                has_changed |= catalog.at.get(seen.path) is not known or not known
+                unread.append(self._adopt(seen, known))
+            elif known in self.held.orphans:
+                unread.append(known)
         if has_changed:
             self._put_in_order(series, unread)
         if not finding.is_cut_back:
@@ -206,7 +226,7 @@ class Tracker:
             if path in refused:
                 catalog.report(path, refused[path].problem, refused[path].status.st_uid)
                 if refused[path].is_error:
-                    self.lookout.remind(path, 10)
+                    self.lookout.remind(path, RETRY_SECONDS)
             elif path not in catalog.at:
                 catalog.report(path, None)
         for path in self._watched.pop(series, set()) - watched:
@@ -216,46 +236,51 @@ class Tracker:
         if watched:
             self._watched[series] = watched
 
-    def _place(self, log: Log, view: View) -> None:
+    def _place(self, log: Log, view: View, surveyed: str) -> None:
         catalog = self.catalog
-        if (displaced := catalog.at.get(view.path, log)) is not log and displaced.series != view.series:
+        if (displaced := catalog.at.get(view.path, log)) is not log and displaced.series != surveyed:
             self.doubt(displaced.series)
+        is_near = os.path.dirname(view.path) == os.path.dirname(log.series)
         if log.path != view.path:
             log.is_rotated = view.path != view.series
+            if not is_near:
+                self.doubt(log.series)  # another file may have taken the name that it left
         # A file renamed to another log's name stays in its series until it is read, to keep events in order.
-        is_near = os.path.dirname(view.path) == os.path.dirname(log.series)
         was_seen = catalog.is_placed(log) and (log.path, log.inode) == (view.path, view.status.st_ino)
         self.due.get(log.series, set()).discard(log)
         catalog.place(log, log.series if is_near else view.series, view.path, view.status.st_ino)
         self._missing.pop(log, None)
         self.held.orphans.pop(log, None)
-        if not view.problem and not (
-            was_seen and log.is_finished and view.status.st_size == log.position.offset
-        ):
+        if not (was_seen and log.is_finished and view.status.st_size == log.position.offset):
             self.make_due(log)
 
     def _adopt(self, view: View, known: Log | None) -> Log:
         log = known or Log(self.catalog.next_number(), view.series, view.path, uid=view.status.st_uid)
         if not known:
             log.is_rotated = view.path != view.series
-            same_inode = self.catalog.by_inode.get(view.status.st_ino, ())
-            log.is_tainted = any(other.is_tainted and other.path == view.path for other in same_inode)
+            log.modified = view.status.st_mtime_ns
+            # A forger may have rewritten the file that was refused from its first byte.
+            log.is_tainted = any(
+                other.is_tainted
+                and other.path == view.path
+                and (not other.gone_since or view.path in self._cut_back)
+                for other in self.catalog.by_inode.get(view.status.st_ino, ())
+            )
         if not known or log.position != Position.before(view.head):
             log.position = Position.before(view.head)
             self.catalog.touch(log)
-        self._place(log, view)
+        self._place(log, view, view.series)
         return log
 
     def _put_in_order(self, series: str, unread: list[Log]) -> None:
         catalog = self.catalog
         live = catalog.at.get(series)
+        live = live if live and live.series == series else None
         for log in (*unread, *([live] if live else [])):
             log.rank = catalog.next_number()
             catalog.touch(log)
         if live:
-            gone = (
-                log for log in catalog.series[live.series] if log.gone_since and log not in self.held.orphans
-            )
+            gone = (log for log in catalog.series[series] if log.gone_since and log not in self.held.orphans)
             for log in sorted(gone, key=lambda log: -log.rank)[_GONE_KEPT:]:
                 catalog.forget(log)
 
@@ -267,19 +292,12 @@ class Tracker:
             self._missing.pop(log, None)
             self.held.release(log)
             self.catalog.forget(log)  # it turned out to be a copy of a log that is known
-        elif self._is_orphan(log):
+        elif self.held.is_intact(log) and not status_at(log.path, log.inode):
             self.held.orphans.setdefault(log, time.monotonic())
             self.make_due(log)
         else:
             self.held.release(log)
             self._missing[log] = None
-
-    def _is_orphan(self, log: Log) -> bool:
-        """Whether it is still open here, and has been deleted or moved out of sight."""
-        if not self.held.is_intact(log):
-            return False
-        now = signature_at(log.path)
-        return now is None or now[0] != log.inode
 
     def _give_up_missing(self) -> None:
         missing, self._missing = self._missing, {}
@@ -300,7 +318,7 @@ class Tracker:
     def rehome(self, log: Log) -> None:
         """Moves a log that has been read to its end into the series that its name belongs to."""
         directory = self._directories.get(os.path.dirname(log.path))
-        series = directory and Survey(self.catalog, self.patterns, directory).series_of(log.path)
+        series = directory and directory.series_of(log.path, self.catalog.series)
         if series and series != log.series:
             self.catalog.place(log, series, log.path, log.inode)
             self.doubt(series)

@@ -32,12 +32,16 @@ class Opened(NamedTuple):
     is_linked: bool
 
 
-@lru_cache(maxsize=4096)
 def owner_name(uid: int) -> str:
     try:
-        return getpwuid(uid).pw_name
-    except KeyError:
+        return _account(uid)
+    except KeyError:  # not cached: the account may yet be made
         return str(uid)
+
+
+@lru_cache(maxsize=4096)
+def _account(uid: int) -> str:
+    return getpwuid(uid).pw_name
 
 
 def problem_of(error: OSError | RefusedError) -> str:
