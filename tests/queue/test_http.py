@@ -111,7 +111,8 @@ def test_openapi_lists_routes_that_answer(ask):
     ask("POST", "/v1/submissions", {"clusters": [{"ad": JOB}]})
     for path, operations in paths.items():
         for method, operation in operations.items():
-            assert str(ask(method.upper(), path.replace("{id}", "1.0"))[0]) in operation["responses"]
+            concrete = path.replace("{id}", "1.0").replace("/events", "/events?after=nonsense")
+            assert str(ask(method.upper(), concrete)[0]) in operation["responses"]
 
 
 def test_wait_for_everything_counts_what_finishes_meanwhile(yard, ask):

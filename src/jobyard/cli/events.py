@@ -104,7 +104,7 @@ COMMANDS = {
             "jobyard events 7",
             "jobyard events --follow --after now",
             "jobyard events --follow --json --consumer portal",
-            "jobyard events --since 2h --where 'Type == \"terminate\" && ReturnValue != 0'",
+            "jobyard events --since 2h --where 'ReturnValue != 0'",
             "jobyard events --log sweep.log --json",
         ],
         _add_arguments,

@@ -18,8 +18,11 @@ from .machine import check_engines, check_machine
 from .processes import check_keeper, check_logout, check_manager
 from .swap import Swap
 
+_ONLY_FOR_ROOT = ("store", "logout", "config")
+
 
 def examine(yard: Yard) -> list[Finding]:
+    yard.look_again()
     checks: dict[str, Callable[[Yard], Iterator[Finding]]] = {
         "directory": check_directory,
         "space": check_space,
@@ -29,6 +32,8 @@ def examine(yard: Yard) -> list[Finding]:
     if yard.other_host() is None:
         checks |= {"store": _check_store, "manager": check_manager, "keeper": check_keeper}
     checks |= {"logout": check_logout, "config": _check_config}
+    if yard.is_shared and os.geteuid() != 0:
+        checks = {name: check for name, check in checks.items() if name not in _ONLY_FOR_ROOT}
     findings: list[Finding] = []
     for name, check in checks.items():
         try:

@@ -33,7 +33,9 @@ def check_directory(yard: Yard) -> Iterator[Finding]:
         yield error("directory", f"{existing} is not a directory", _ELSEWHERE)
         return
     status = os.stat(existing)
-    if existing == home and status.st_uid != os.geteuid():
+    if yard.is_shared:
+        yield _shared(yard, status)
+    elif existing == home and status.st_uid != os.geteuid():
         yield error("directory", f"the yard {home} belongs to another user", _ELSEWHERE)
     elif not os.access(existing, os.W_OK | os.X_OK):
         remedy = f"make it writable, or {_ELSEWHERE}"
@@ -50,6 +52,15 @@ def check_directory(yard: Yard) -> Iterator[Finding]:
             f"{home} is on a network file system ({kind}), where commits are slow and locks may fail",
             "set JOBYARD_HOME to a directory on a local disk, or use this yard from one host only",
         )
+
+
+def _shared(yard: Yard, status: os.stat_result) -> Finding:
+    if status.st_uid != 0 or status.st_mode & 0o022:
+        return error(
+            "directory", f"users other than root can change {yard.home}", "give it to root, with mode 755"
+        )
+    rest = "; root's `jobyard doctor` also checks its store and configuration" if os.geteuid() else ""
+    return ok("directory", f"{yard.home} is a shared yard{rest}")
 
 
 def _open_to_others(yard: Yard, mode: int) -> Finding:

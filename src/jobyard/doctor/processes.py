@@ -32,6 +32,8 @@ def check_manager(yard: Yard) -> Iterator[Finding]:
         if failure := _last_failure(yard):
             remedy = f"mend any error that is listed here, see {yard.log}, and run `jobyard daemon start`"
             yield warning("manager", f"it is not running, and last failed with: {failure}", remedy)
+        elif yard.is_shared:
+            yield error("manager", "it is not running", "have root run `jobyard daemon start --shared`")
         else:
             yield ok("manager", "not running; the next command that needs it starts it")
         return
@@ -46,7 +48,8 @@ def check_manager(yard: Yard) -> Iterator[Finding]:
         yield warning("manager", message, _RESTART)
     else:
         yield ok("manager", f"running as pid {pid}, version {status['version']}, and answering")
-    yield from check_managers_view(yard, status["machine"])
+    if os.geteuid() == 0 or not yard.is_shared:
+        yield from check_managers_view(yard, status["machine"])
     if status["standstill"]:
         cause, remedy = split_advice(status["standstill"], f"if that lasts, see {yard.log}")
         yield warning("manager", f"it starts no jobs for now: {cause}", remedy)

@@ -35,6 +35,8 @@ def salvage(yard: Yard) -> SalvageReport:
         "losses": None,
         "warnings": [],
     }
+    if yard.is_shared and os.geteuid() != 0:
+        raise UnavailableError(f"only root can salvage the shared yard {yard.home}\n  ask an admin")
     yard.check_host()
     if not _damage(yard):
         return nothing_to_do
@@ -63,7 +65,10 @@ def _without_manager(yard: Yard) -> Iterator[bool]:
     pid = launcher.status(yard)["pid"]
     if process := system.identify(pid) if pid and pid > 0 else None:
         # Asked to stop, it would copy its log into the damaged store and then empty the log.
-        system.send_signal(process, signal.SIGKILL)
+        system.send_signal(process, signal.SIGSTOP)
+        parent = system.lock_holder(yard.launcher_lock)  # which would start another
+        for doomed in filter(None, (system.identify(parent) if parent else None, process)):
+            system.send_signal(doomed, signal.SIGKILL)
     deadline = time.monotonic() + _LOCK_SECONDS
     with open(yard.lock, "a") as lock:
         while True:

@@ -34,6 +34,7 @@ class _Failure(NamedTuple):
     message: str
     errno: int
     is_locked: bool
+    is_the_yards: bool
     since: float
 
 
@@ -103,15 +104,21 @@ class UserLogs(Chore):
         if written := [entry.seq for entry in entries if entry.path not in failures]:
             self._access.write_blocking(lambda turn: turn.ledger.backlogs.clear("log_backlog", written))
         for path in {entry.path for entry in entries if entry.path in failures}:
-            message, number, is_locked = failures[path]
+            message, number, is_locked, is_the_yards = failures[path]
             if path not in self._earlier:
                 log.warning("cannot write %r for now: %r", path, message)
             since = self._earlier[path].since if path in self._earlier else time.monotonic()
-            self._stuck[path] = _Failure(str(message)[:1000], int(number) % 4096, bool(is_locked), since)
+            self._stuck[path] = _Failure(
+                str(message)[:1000], int(number) % 4096, bool(is_locked), bool(is_the_yards), since
+            )
 
     def _deal_with(self, unwritten: list[LogEntry]) -> None:
         patient = time.monotonic() - _LOCK_PATIENCE_SECONDS
-        failures = {path: f for path, f in self._stuck.items() if not f.is_locked or f.since < patient}
+        failures = {
+            path: f
+            for path, f in self._stuck.items()
+            if not f.is_the_yards and (not f.is_locked or f.since < patient)
+        }
         paths = {entry.job: entry.path for entry in unwritten if entry.path in failures}
         if not paths:
             return

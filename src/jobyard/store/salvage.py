@@ -94,7 +94,8 @@ class Draft:
             sizes[cluster] = max(sizes.get(cluster, 1), count, 1)
 
         last_keys = f"""SELECT max(key) FROM jobs GROUP BY key >> 32
-                       UNION SELECT max(job) FROM events WHERE source IS NULL AND job != {NO_JOB} GROUP BY job >> 32
+                       UNION SELECT max(job) FROM events
+                           WHERE source IS NULL AND job != {NO_JOB} GROUP BY job >> 32
                        UNION SELECT id << 32 FROM clusters"""
         known = [*(key for (key,) in self._db.execute(last_keys)), *other_keys]
         for key in (*known, *(job_key(cluster, 0) for cluster in self._tallied)):
