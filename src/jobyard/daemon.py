@@ -33,6 +33,7 @@ _LOG_BYTES = 4 << 20
 _LONGEST_REQUEST_HEAD = 4 << 20
 _DESERTION_CHECK_SECONDS = 10.0
 _CLOSING_SECONDS = 5
+_UNREAD_SECONDS = 1.0
 
 
 class _Server(uvicorn.Server):
@@ -50,6 +51,12 @@ class _Server(uvicorn.Server):
     async def main_loop(self) -> None:
         self._on_ready()
         await self.stopping.wait()
+        asyncio.get_running_loop().call_later(_UNREAD_SECONDS, self._drop_stalled_readers)
+
+    def _drop_stalled_readers(self) -> None:
+        for connection in list(self.server_state.connections):
+            if connection.transport.get_write_buffer_size():
+                connection.transport.abort()
 
 
 class Launched(NamedTuple):

@@ -101,5 +101,6 @@ def locked(path):
 
 def fill(disk):
     with contextlib.suppress(OSError), open(disk / "filler", "ab", buffering=0) as file:
-        while True:
-            file.write(bytes(1 << 20))
+        while file.write(b"x" * 4096):
+            pass
+    assert os.statvfs(disk).f_bavail == 0

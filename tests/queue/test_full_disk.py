@@ -1,16 +1,8 @@
-import contextlib
-import os
 import resource
 
 import pytest
 from harness import COMPLETED, RUNNING, is_alive, kill, until
-
-
-def fill(disk):
-    with contextlib.suppress(OSError), open(disk / "filler", "ab", buffering=0) as file:
-        while file.write(b"x" * 4096):
-            pass
-    assert os.statvfs(disk).f_bavail == 0
+from harness.appending import fill
 
 
 @pytest.fixture

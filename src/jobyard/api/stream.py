@@ -44,7 +44,7 @@ class EventStream(Response):
             while (await receive())["type"] != "http.disconnect":
                 pass
 
-        tasks = [asyncio.create_task(self._send_all(send)), asyncio.create_task(hung_up())]
+        tasks = [asyncio.create_task(each) for each in (self._send_all(send), hung_up())]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()

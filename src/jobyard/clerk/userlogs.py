@@ -43,6 +43,8 @@ class Failure(NamedTuple):
     message: str
     errno: int
     is_locked: bool
+    is_the_yards: bool = False
+    """Nothing is known to be wrong with the log itself."""
 
 
 class _Write(NamedTuple):
@@ -257,4 +259,4 @@ def _failure(error: OSError | ValueError) -> Failure:
 
 def _journal_failure(error: OSError) -> Failure:
     message = f"the yard cannot record what it writes to logs: {error.strerror}"
-    return Failure(message, error.errno or 0, False)
+    return Failure(message, error.errno or 0, False, True)

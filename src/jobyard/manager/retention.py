@@ -15,6 +15,7 @@ _SECONDS_BETWEEN_LOOKS = 60
 class Pruner:
     def __init__(self) -> None:
         self.due: float | None = 0.0
+        """When to look again. None while there are no events."""
         self._due_at_seq = 0
         self._limits: Retention | None = None
 
@@ -25,36 +26,20 @@ class Pruner:
         if not (is_due or head >= self._due_at_seq or limits != self._limits):
             return
         ledger.flush()
-        measured_before = ledger.meta("events_measured") or 0
-        added, measured = events.measure(measured_before, _MOST_AT_ONCE)
-        size_before = ledger.meta("events_size") or 0
-        size, self.due = self._drop(turn, limits, size_before + added, measured)
-        if (size, measured) != (size_before, measured_before):
-            ledger.set_meta("events_size", size)
-            ledger.set_meta("events_measured", measured)
-        if measured < head:
-            self.due = turn.now
-        self._due_at_seq, self._limits = head + _EVENTS_BETWEEN_LOOKS, limits
-
-    @staticmethod
-    def _drop(turn: Turn, limits: Retention, size: int, measured: int) -> tuple[int, float | None]:
-        """Returns the size that is left, and when to look again."""
-        ledger = turn.ledger
-        needed = ledger.events.first_needed() or math.inf
+        size, needed = events.size(), events.first_needed() or math.inf
         last: tuple[int, float] | None = None
-        due: float | None = None
-        for seq, stored, event_size in ledger.events.oldest(_MOST_AT_ONCE):
+        self.due, self._due_at_seq, self._limits = None, head + _EVENTS_BETWEEN_LOOKS, limits
+        for seq, stored, event_size in events.oldest(_MOST_AT_ONCE):
             expires = stored + limits.seconds
             may_go = seq < needed and (expires <= turn.now or size > limits.size)
-            if seq > measured or not (may_go or size > limits.unread_size):
-                # Kept only because it is needed, it can go as soon as it has been read.
+            if not (may_go or size > limits.unread_size):
+                # If it is kept only because it is needed, it can go as soon as it has been read.
                 soon = turn.now + min(_SECONDS_BETWEEN_LOOKS, limits.seconds)
-                due = soon if size > limits.size else max(expires, soon)
+                self.due = soon if size > limits.size else max(expires, soon)
                 break
-            last, size, due = (seq, stored), size - event_size, turn.now
+            last, size, self.due = (seq, stored), size - event_size, turn.now
         if last:
             for uid in {uid for _, uid in ledger.backlogs.waiting(last[0])}:
                 notice = "events that had yet to be logged or mailed were dropped, at max_unread_size"
                 ledger.add_notice(notice, turn.now, uid)
-            ledger.events.drop_through(*last)
-        return size, due
+            events.drop_through(*last, size)

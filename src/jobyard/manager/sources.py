@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from jobyard.clerk.hiring import Clerk, ClerkError, Clerks
@@ -24,6 +24,7 @@ from .storeaccess import StoreAccess
 
 _MOST_A_USER = 16
 _MOST_PATTERNS = 1000
+_DEEPEST = 64
 _NOTICES_SHOWN = 20
 _CATCH_UP_PATIENCE = 5.0
 _LAST_TIME = 253402300799  # the end of the year 9999
@@ -70,13 +71,25 @@ class _Reading(Chore):
         ledger.sources.set_markers(source.name, batch.markers)
 
 
+def _is_shallow(values: Iterable[Any], levels: int = _DEEPEST) -> bool:
+    """Deep nesting would overflow the stack of whoever decodes the event."""
+    nested = [value for value in values if type(value) in (dict, list)]
+    members = (member for value in nested for member in (value.values() if type(value) is dict else value))
+    return not nested or (levels > 0 and _is_shallow(members, levels - 1))
+
+
 def _vetted(reply: Any) -> Batch:
     events, notices, markers, caught_up, files = reply
     followed = [Followed(*event) for event in events]
     told = [Notice(file, uid, str(message)) for file, uid, message in notices]
     for index, event in enumerate(followed):
         is_known = event.type == UNKNOWN or event.type in TYPE_NUMBERS
-        if not (is_known and type(event.attrs) is dict and type(event.file) is type(event.owner) is str):
+        if not (
+            is_known
+            and type(event.attrs) is dict
+            and _is_shallow(event.attrs.values())
+            and type(event.file) is type(event.owner) is str
+        ):
             raise ClerkError("its clerk sent a malformed event")
         if not (math.isfinite(event.time) and 0 <= event.time <= _LAST_TIME):
             followed[index] = event._replace(time=0.0)

@@ -13,14 +13,17 @@ Row = tuple[int, float, int, str, str, str | None, int | None, str | None, str |
 """seq, time, job, type, attrs, owner, uid, source and file. attrs, owner and file are JSON."""
 
 COLUMNS = "seq, time, job, type, attrs, owner, uid, source, file"
+# Readers are sent the stored text undecoded, so this is where damage to it shows.
+_CHECKED = COLUMNS.replace("attrs", "iif(json_valid(attrs, 2), attrs, '')")
+_DAMAGED = '{"Message":"an event is damaged in the store, and was skipped; see `jobyard doctor`"}'
 YARD, ALL = "yard", "all"
 
 _PAGE_ROWS = 2000
 _PAGE_BYTES = 4 << 20
 _MOST_SCANNED = 50_000
 _MOST_FOUND_BY_INDEX = 20_000
-# With its share of the page, its numbers and its entry in the index.
-_SIZE = "64 + octet_length(attrs) + coalesce(octet_length(file), 0)"
+_OVERHEAD = 80  # an event's numbers and names, and its entry in the index
+_SIZE = f"{_OVERHEAD} + octet_length(attrs) + coalesce(octet_length(file), 0)"
 
 
 class Sieve(NamedTuple):
@@ -74,19 +77,19 @@ class Events(Part):
             and until - first > _PAGE_ROWS
             and (seqs := self._of_jobs(after, until, sieve)) is not None
         ):
-            sql = f"SELECT {COLUMNS} FROM events WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq"
+            sql = f"SELECT {_CHECKED} FROM events WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq"
             found = self._rows(sql, str(seqs))
         else:
             until = min(until, first + _MOST_SCANNED)
             terms, values = sieve._rough_sql()
-            sql = (
-                f"SELECT {COLUMNS} FROM events NOT INDEXED WHERE seq BETWEEN ? AND ? AND {terms} ORDER BY seq"
-            )
+            sql = f"SELECT {_CHECKED} FROM events NOT INDEXED WHERE seq BETWEEN ? AND ? AND {terms} ORDER BY seq"
             found = self._rows(sql, first, until, *values)
         rows: list[Row] = []
         size = 0
         for row in found:
-            rows.append(row)
+            rows.append(
+                row if row[4] else (row[0], row[1], NO_JOB, "notice", _DAMAGED, None, row[6], row[7], None)
+            )
             size += len(row[4])
             if len(rows) >= _PAGE_ROWS or size > _PAGE_BYTES:
                 until = row[0]
@@ -104,11 +107,15 @@ class Events(Part):
                 return None
         return seqs
 
-    def measure(self, after: int, count: int) -> tuple[int, int]:
-        """The bytes that the next events take, and the number of the last of them."""
-        some = f"SELECT seq, {_SIZE} AS size FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
-        size, last = self._value(f"SELECT sum(size), max(seq) FROM ({some})", after, count)
-        return size or 0, last or self.head()
+    def size(self) -> int:
+        """The bytes that all the events take, roughly."""
+        return int(self.meta("events_size") or 0)
+
+    def grow(self, count: int, text_bytes: int) -> None:
+        self.set_meta("events_size", self.size() + _OVERHEAD * count + text_bytes)
+
+    def measure_afresh(self) -> None:
+        self.set_meta("events_size", self._value(f"SELECT coalesce(sum({_SIZE}), 0) FROM events"))
 
     def oldest(self, count: int) -> Iterator[tuple[int, float, int]]:
         """The number of each, when it was stored, and its size."""
@@ -124,7 +131,8 @@ class Events(Part):
         )
         return first
 
-    def drop_through(self, seq: int, stored: float) -> None:
+    def drop_through(self, seq: int, stored: float, size_left: int) -> None:
+        self.set_meta("events_size", size_left)
         for table in ("log_backlog", "mail_backlog", "events"):
             self._db.execute(f"DELETE FROM {table} WHERE seq <= ?", (seq,))
         self.set_meta("events_dropped", (self.meta("events_dropped") or 0) + self._db.changes())

@@ -147,6 +147,8 @@ class Ledger(Reader):
             rows,
         )
         self._write("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, unixepoch())", self._events)
+        if self._events:
+            self.events.grow(len(self._events), sum(len(row[4]) + len(row[8] or "") for row in self._events))
         self._write("INSERT INTO log_backlog VALUES (?, ?, ?, ?)", self._log_entries)
         self._write("INSERT INTO mail_backlog VALUES (?, ?, ?)", self._mail_entries)
         tallies: dict[tuple[int, str], list[int]] = {}
@@ -207,6 +209,8 @@ class Ledger(Reader):
                SELECT key, ?, ?, ?, ?, ?, unixepoch() FROM jobs WHERE key BETWEEN ? AND ? ORDER BY key""",
             (*values, *JobId(cluster.id).keys),
         )
+        count = self._db.changes()
+        self.events.grow(count, count * len(values[2]))
         self._last_seq = None
         if len(set(logs)) == 1 and logs[0][0]:
             sql = "INSERT INTO log_backlog SELECT seq, ?, ?, ? FROM events WHERE seq >= ?"

@@ -155,6 +155,7 @@ class Draft:
         self.ledger.set_meta("events_skipped", last - saved)
         for name in ("events_floor", "events_floor_time"):
             self.ledger.set_meta(name, self._number(name))
+        self.ledger.events.measure_afresh()
         if lost or not is_exact:
             amount = f"{lost:,}" if is_exact else f"{lost:,} or more" if lost else "some"
             message = f"the store was damaged and salvaged: {amount} of the events before this may be lost"

@@ -82,6 +82,7 @@ MIGRATIONS = [
     ALTER TABLE events ADD COLUMN file TEXT;
     ALTER TABLE events ADD COLUMN stored INTEGER;  -- what retention counts from
     CREATE INDEX events_by_job ON events (job);
+    INSERT INTO meta SELECT 'events_size', coalesce(sum(80 + length(attrs)), 0) FROM events;
 
     ALTER TABLE log_backlog ADD COLUMN uid INTEGER;
     ALTER TABLE log_backlog ADD COLUMN form TEXT;
