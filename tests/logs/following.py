@@ -6,6 +6,7 @@ import shutil
 import time
 
 from harness import until
+
 from jobyard.logs.follow import Follower
 
 _EPOCH = 1_798_000_000

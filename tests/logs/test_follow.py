@@ -6,10 +6,10 @@ import shutil
 import time
 
 import pytest
+from harness import until
 from logs.following import append, event, rotate, write
 from logs.samples import RECORDINGS
 
-from harness import until
 from jobyard.errors import InputError, UnavailableError
 from jobyard.logs.follow import Follower, catalog, check_pattern, inotify
 from jobyard.logs.parse import parse
@@ -109,7 +109,8 @@ def test_a_log_that_was_made_and_rotated_unseen_is_read(follow, log):
 
 def test_the_global_log_is_known_after_its_header_is_rewritten(follow, log):
     def header(clock, size, sequence):
-        text = f"008 (-01.-01.-01) 12/25 {clock} Global JobLog: ctime=1 id=9.{sequence} sequence={sequence} size={size}"
+        text = f"008 (-01.-01.-01) 12/25 {clock} Global JobLog: ctime=1 id=9.{sequence}"
+        text += f" sequence={sequence} size={size}"
         return f"{text:256}\n...\n".encode()
 
     append(log, header("05:00:00", 0, 1) + event(0))
@@ -172,6 +173,17 @@ def test_a_loss_is_told_once(follow, log, destroy):
     [message] = source.told()
     assert message.startswith(str(log)) and f"after its first {len(event(0))} bytes are lost" in message
     assert resumed(source, True) == source.told() == []
+
+
+@either_way
+def test_another_log_on_the_same_inode_is_read_from_its_start(follow, log, is_down):
+    write(log, *range(30))
+    source = follow(log)
+    source.catch_up()
+    other = [*range(29), 77, 78]
+    log.write_bytes(b"".join(map(event, other)))
+    assert resumed(source, is_down) == other
+    assert any("events may repeat" in message for message in source.told())
 
 
 def test_a_deleted_log_is_read_to_its_end(follow, log):
@@ -282,7 +294,7 @@ def test_a_marker_of_another_version_is_refused(log):
 def test_waiting_ends_when_there_is_news(follow, log, monkeypatch, fault):
     if fault == "silent":
         monkeypatch.setattr(inotify, "_WATCHED", inotify._DELETE_SELF)
-    monkeypatch.setattr(inotify, "_MOST_WATCHES", 0 if fault == "no watches" else 10)
+    monkeypatch.setattr(inotify, "_most_watches", lambda: 0 if fault == "no watches" else 10)
     source = follow(log.with_name("*.log"), notify=fault != "absent")
     source.catch_up()
     for number in (0, 1):

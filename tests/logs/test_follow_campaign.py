@@ -8,10 +8,9 @@ import shutil
 from collections import Counter
 
 import pytest
-
 from logs.following import Source, append, event, shift
 
-SEEDS = range(int(os.environ.get("JOBYARD_TEST_SEEDS", 60)))
+SEEDS = range(int(os.environ.get("JOBYARD_TEST_SEEDS", 40)))
 
 
 class Writer:

@@ -12,13 +12,22 @@ _OVERFLOW, _ONLY_DIRECTORY = 0x4000, 0x1000000
 _ENTRIES = _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE
 _WATCHED = _MODIFY | _ATTRIB | _ENTRIES | _DELETE_SELF | _MOVE_SELF | _ONLY_DIRECTORY
 _EVENT = struct.Struct("iIII")
-_MOST_WATCHES = 4096  # the limit is per user, and may be as low as 8192
+
+
+def _most_watches() -> int:
+    """The limit is per user, so most of it is left to other programs."""
+    try:
+        with open("/proc/sys/fs/inotify/max_user_watches") as limit:
+            return int(limit.read()) // 4
+    except (OSError, ValueError):
+        return 2048
 
 
 class Inotify:
     def __init__(self, is_wanted: bool) -> None:
         self.descriptor = -1
         self.has_overflowed = False
+        self._most = _most_watches()
         self._library: Any = None
         self._directories: dict[int, set[str]] = {}
         self._watches: dict[str, int] = {}
@@ -30,7 +39,7 @@ class Inotify:
                 self.descriptor = self._library.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
 
     def watch(self, directory: str) -> None:
-        if self.descriptor < 0 or (directory not in self._watches and len(self._watches) >= _MOST_WATCHES):
+        if self.descriptor < 0 or (directory not in self._watches and len(self._watches) >= self._most):
             return
         watch = self._library.inotify_add_watch(self.descriptor, os.fsencode(directory), _WATCHED)
         if watch != self._watches.get(directory):

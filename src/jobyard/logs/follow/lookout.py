@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from jobyard.logs.follow.inotify import Inotify
 
 TICK = 0.25
-CHECKS_A_SECOND = 2000
 RETRY_SECONDS = 10
-_LEAST_CHECKS = 32
+_CHECKS_A_SECOND = 2000
+_SHARE_OF_A_CORE = 0.009
+_CHECKS_AT_ONCE = 32
 _MOST_BUSY = 64
 _BUSY_SECONDS = 300
 _LONGEST_SWEEP = 0.05  # a network file system can take a millisecond for each check
@@ -103,19 +104,23 @@ class Lookout:
             self._hurried = len(self._round) + len(self._signatures)
 
     def _sweep(self, now: float) -> None:
+        elapsed, self._swept = min(now - self._swept, 1), now
+        cpu_limit = math.inf if self._hurried else time.thread_time() + elapsed * _SHARE_OF_A_CORE
         self._busy = {path: until for path, until in self._busy.items() if until > now}
         for path in list(self._busy):
             self._check(path)
-        earned = max(_LEAST_CHECKS, int(min(now - self._swept, 1) * CHECKS_A_SECOND))
-        self._swept = now
-        for count in range(self._hurried or min(earned, len(self._round) + len(self._signatures))):
+        earned = self._hurried or max(_CHECKS_AT_ONCE, int(elapsed * _CHECKS_A_SECOND))
+        for count in range(1, 1 + min(earned, len(self._round) + len(self._signatures))):
             if not self._round:
                 self._round.extend(self._signatures)
-            self._hurried = max(0, self._hurried - 1)
             if self._round:
                 self._check(self._round.popleft())
-            if count >= _LEAST_CHECKS and time.monotonic() - now > _LONGEST_SWEEP:
-                break
+            self._hurried = max(0, self._hurried - 1)
+            if count % _CHECKS_AT_ONCE == 0 and (
+                time.thread_time() > cpu_limit or time.monotonic() - now > _LONGEST_SWEEP
+            ):
+                return
+        self._hurried = 0
 
     def _check(self, path: str) -> None:
         if path in self._signatures and (signature := signature_at(path)) != self._signatures[path]:
