@@ -7,81 +7,20 @@ It exits with 1 if a target is missed. DIR should be on the kind of disk that a 
 
 from __future__ import annotations
 
-import argparse
-import compileall
-import contextlib
-import json
 import os
-import platform
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterator
 
-import psutil
+from measuring import JOBYARD, Figure, Yard, fresh_yard, main, seconds_of, spread
 
-import jobyard
-
-JOBYARD = str(Path(sys.executable).with_name("jobyard"))
 DRAINED = 5_000
 SANDBOXED = 200
 BULK = 100_000
 IDLE_SECONDS = 20
 DISCARD = ("--output", os.devnull, "--error", os.devnull)
-
-
-class Figure(NamedTuple):
-    what: str
-    measured: str
-    target: str = ""
-    is_met: bool = True
-
-
-class Yard:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.env = {**os.environ, "JOBYARD_HOME": str(folder / "yard")}
-        (folder / "yard").mkdir(mode=0o700)
-        (folder / "yard" / "config.toml").write_text("[engines.local]\ncpus = 2\n")
-
-    def __call__(self, *words: object) -> str:
-        return subprocess.run(
-            [JOBYARD, *map(str, words)],
-            env=self.env,
-            cwd=self.folder,
-            capture_output=True,
-            text=True,
-            check=True,
-        ).stdout.strip()
-
-    def daemons(self) -> list[psutil.Process]:
-        status = json.loads(self("daemon", "status", "--json"))
-        return [psutil.Process(pid) for pid in (status["pid"], *status["keepers"])]
-
-
-@contextlib.contextmanager
-def fresh_yard(directory: str | None) -> Iterator[Yard]:
-    with tempfile.TemporaryDirectory(dir=directory) as folder:
-        yard = Yard(Path(folder))
-        try:
-            yard("run", "--wait", "--", "true")
-            yield yard
-        finally:
-            yard("daemon", "stop", "--kill-jobs")
-
-
-def seconds_of(work: Callable[..., object], *arguments: object) -> float:
-    began = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - began
-
-
-def spread(values: list[float], layout: str) -> str:
-    return f"{statistics.median(values):{layout}} ({min(values):{layout}} to {max(values):{layout}})"
 
 
 def drain(rounds: int, directory: str | None) -> Iterator[Figure]:
@@ -183,30 +122,5 @@ def idle(directory: str | None) -> Iterator[Figure]:
             yield Figure(f"The {name}, with those waiting and one job running", measured, *target)
 
 
-def main() -> int:
-    benchmarks = {benchmark.__name__: benchmark for benchmark in (drain, sandbox, commands, bulk)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("names", nargs="*", default=list(benchmarks), metavar="NAME")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--dir")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(benchmarks):
-        parser.error(f"there is no benchmark named {min(unknown)}")
-    compileall.compile_dir(
-        Path(jobyard.__file__).parent, quiet=1
-    )  # as pip does, unless the install is editable
-    print(f"{os.cpu_count()} CPUs, {platform.machine()}, Python {platform.python_version()}\n")
-    print("| Work | Measured | Target |\n|---|---|---|")
-    all_met = True
-    for name in arguments.names:
-        for figure in benchmarks[name](arguments.rounds, arguments.dir):
-            verdict = figure.target + ("" if figure.is_met else ": MISSED")
-            print(f"| {figure.what} | {figure.measured} | {verdict} |", flush=True)
-            all_met &= figure.is_met
-    return 0 if all_met else 1
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(__doc__, drain, sandbox, commands, bulk))

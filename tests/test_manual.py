@@ -26,6 +26,14 @@ def test_python_example(yard):
     assert printed.splitlines()[2] == r"{'ProcId': 2, 'ExitCode': 0} b'job 2\n'"
 
 
+def test_events_examples(yard):
+    (yard.home / "config.toml").write_text(example("events.md", "toml"))
+    done = subprocess.run(
+        [sys.executable, "-c", example("events.md", "python")], env=yard.env, text=True, capture_output=True
+    )
+    assert (done.stdout, done.stderr) == ("1.0 submit None\n1.0 execute None\n1.0 terminate 3\n", "")
+
+
 def test_configuration_example(yard):
     (yard.home / "config.toml").write_text(example("configuration.md", "toml"))
     assert yard("run", "--wait", "--cpus", 16, "--", "true").stderr == ""

@@ -57,7 +57,7 @@ def test_a_reader_that_is_killed_in_the_middle_loses_nothing(yard, number):
     assert everything.startswith("".join(printed)) and printed[-1].endswith("\n")
     assert everything.endswith(rest)
     repeated = len(printed) + rest.count("\n") - 20_000
-    assert 0 <= repeated <= (30 if number == signal.SIGTERM else 4000)
+    assert 0 <= repeated <= (30 if number == signal.SIGTERM else len(printed))
 
 
 def test_a_follower_acknowledges_as_it_goes_even_what_it_did_not_ask_for(yard):

@@ -41,10 +41,12 @@ class EventClient(ClientBase):
         """
         subscription = self._subscribe(ids, follow, after, since, consumer, where, source)
 
+        decode = json.JSONDecoder().raw_decode
+
         def decoded(pieces: Generator[list[str]]) -> Generator[Event]:
             try:
                 for piece in pieces:
-                    yield from json.loads(f"[{','.join(piece)}]")
+                    yield from decode(f"[{','.join(piece)}]")[0]
             finally:
                 pieces.close()
 

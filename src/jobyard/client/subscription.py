@@ -17,7 +17,8 @@ from jobyard.yard import Yard
 from .transport import BrokenConnectionError, NotListeningError, Transport, encode_request, with_query
 from .waiting import Poller
 
-_ACKNOWLEDGE_SECONDS = 0.2
+_SILENCE_TIMES = 30  # as long as the last acknowledgement took
+_LONGEST_SILENCE = 1.0
 _LAST_WORD_SECONDS = 3.0
 _PAUSE = 0.1
 
@@ -39,7 +40,7 @@ class Subscription:
         poller = Poller(self.transport, self.warn)
         receipts = _Receipts(self.transport, poller, self.consumer)
         try:
-            for lines, cursor in self._from_store() or self._from_manager(poller):
+            for lines, cursor in self._from_store() or self._from_manager(poller, receipts.patience):
                 for piece in _cut(lines, most_bytes):
                     if is_notice(piece[0]):
                         self.warn(json.loads(piece[0])["attrs"]["Message"])
@@ -48,7 +49,7 @@ class Subscription:
                     if self.consumer:
                         receipts.note(cursor_in(piece[-1]))
                 receipts.note(cursor)
-                receipts.send()
+            receipts.send()
         finally:
             receipts.send_if_possible()
 
@@ -60,7 +61,7 @@ class Subscription:
         yard.check_host()
         return _replay(yard, self.selection, self.after)
 
-    def _from_manager(self, poller: Poller) -> Iterator[Batch]:
+    def _from_manager(self, poller: Poller, patience: Callable[[], float | None]) -> Iterator[Batch]:
         query = {
             **asdict(self.selection),
             "after": self.after,
@@ -71,7 +72,7 @@ class Subscription:
         while True:
             resumed = {"Last-Event-ID": cursor} if cursor else {}
             try:
-                for headers, frames in self.transport.stream(with_query("/events", query), resumed):
+                for headers, frames in self.transport.stream(with_query("/events", query), resumed, patience):
                     poller.note_contact()
                     lines, cursor, is_caught_up = _read_frames(frames, cursor or headers["event-cursor"])
                     yield lines, cursor
@@ -101,35 +102,39 @@ def _read_frames(frames: str, cursor: str) -> tuple[list[str], str, bool]:
 
 def _cut(lines: list[str], most_bytes: int) -> Iterator[list[str]]:
     """A notice is a piece by itself."""
-    piece: list[str] = []
-    size = 0
-    for line in lines:
+    start, size = 0, 0
+    for index, line in enumerate(lines if most_bytes else ()):
         weight = most_bytes + 1 if is_notice(line) else len(line) + 1
-        if piece and size + weight > most_bytes:
-            yield piece
-            piece, size = [], 0
-        piece.append(line)
+        if size and size + weight > most_bytes:
+            yield lines[start:index]
+            start, size = index, 0
         size += weight
-    if piece:
-        yield piece
+    yield from [lines[start:]] if size else ([line] for line in lines)
 
 
 class _Receipts:
+    """Acknowledges at once, unless the last time is so recent that this would keep the manager busy."""
+
     def __init__(self, transport: Transport, poller: Poller, consumer: str | None) -> None:
         self._transport = transport
         self._poller = poller
         self._consumer = consumer
         self._reached: str | None = None
         self._sent: str | None = None
-        self._due = time.monotonic() + _ACKNOWLEDGE_SECONDS
+        self._due = 0.0
 
     def note(self, cursor: str) -> None:
         self._reached = cursor
         if time.monotonic() >= self._due:
             self.send()
 
+    def patience(self) -> float | None:
+        """For how many seconds what is unsent can wait."""
+        is_unsent = self._consumer is not None and self._reached != self._sent
+        return max(0.001, self._due - time.monotonic()) if is_unsent else None
+
     def _message(self) -> bytes | None:
-        if self._consumer is None or self._reached == self._sent:
+        if self.patience() is None:
             return None
         return encode_request(
             "POST", "/consumers/acknowledge", {"name": self._consumer, "cursor": self._reached}
@@ -137,8 +142,10 @@ class _Receipts:
 
     def send(self) -> None:
         if message := self._message():
+            began = time.monotonic()
             self._poller.ask_until_answered(message)
-            self._sent, self._due = self._reached, time.monotonic() + _ACKNOWLEDGE_SECONDS
+            now = time.monotonic()
+            self._sent, self._due = self._reached, now + min(_LONGEST_SILENCE, _SILENCE_TIMES * (now - began))
 
     def send_if_possible(self) -> None:
         if message := self._message():

@@ -91,8 +91,10 @@ class Transport:
         finally:
             channel.close()
 
-    def stream(self, path: str, more_headers: Mapping[str, str]) -> Iterator[tuple[dict[str, str], str]]:
-        """The reply's headers, with whole server-sent events as they come."""
+    def stream(
+        self, path: str, more_headers: Mapping[str, str], patience: Callable[[], float | None]
+    ) -> Iterator[tuple[dict[str, str], str]]:
+        """The reply's headers, with whole server-sent events as they come, or none once patience ends."""
         # HTTP/1.0 gets a body that simply ends with the connection, and needs no decoding of chunks.
         lines = (f"GET /v1{path} HTTP/1.0", *(f"{name}: {value}" for name, value in more_headers.items()))
         channel = self._connect(_ANSWER_SECONDS)
@@ -110,7 +112,12 @@ class Transport:
             while True:
                 whole, separator, pending = pending.rpartition(b"\n\n")
                 yield headers, (whole + separator).decode()
-                if not (chunk := channel.recv(_CHUNK)):
+                channel.settimeout(patience())
+                try:
+                    chunk = channel.recv(_CHUNK)
+                except TimeoutError:
+                    continue
+                if not chunk:
                     return
                 pending += chunk
         except OSError:

@@ -57,6 +57,8 @@ class Feed:
         self.position = store.events.floor() if after is None else after
         self.opened_at = store.events.head()
         self.has_constraint = selection.where is not None
+        self.is_cheap: bool | None = None
+        """Whether its constraint has always been quick to evaluate. None until it is tried."""
         self._where = None if selection.where is None else parse_constraint(selection.where)
         self.sieve = _sieve(store, caller, selection)
         self.is_anchored = after is not None
@@ -87,16 +89,23 @@ class Feed:
         rows, position = store.events.page(after, max(after, until), self.sieve)
         lines = json_lines(self.yard_id, rows)
         if self._where is not None:
-            lines = [line for line, row in zip(lines, rows, strict=True) if self._matches(store, line, row)]
+            lines = self.matching(
+                (line, ad_of(store, row, line)) for line, row in zip(lines, rows, strict=True)
+            )
         self.position, self.is_anchored = position, True
         return lines
 
-    def _matches(self, store: Reader, line: str, row: Row) -> bool:
-        if row[2] == NO_JOB or self._where is None:
-            return True
-        event: dict[str, Any] = json.loads(line)
-        job = store.job(row[2]) if event["source"] == YARD else None
-        return self._where(ClassAd(*event_facts(event), job.ad() if job else {}))
+    def matching(self, events: Iterable[tuple[str, ClassAd | None]]) -> list[str]:
+        return [line for line, ad in events if ad is None or self._where is None or self._where(ad)]
+
+
+def ad_of(store: Reader, row: Row, line: str) -> ClassAd | None:
+    """What a constraint sees. None for a notice, which no constraint keeps back."""
+    if row[2] == NO_JOB:
+        return None
+    event: dict[str, Any] = json.loads(line)
+    job = store.job(row[2]) if event["source"] == YARD else None
+    return ClassAd(*event_facts(event), job.ad() if job else {})
 
 
 def _sieve(store: Reader, caller: Caller, selection: Selection) -> Sieve:

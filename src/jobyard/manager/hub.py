@@ -8,22 +8,26 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import time
 from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from jobyard.classad import ClassAd
 from jobyard.store.events import Row, Sieve
 from jobyard.store.reader import Reader
 
 from .cursors import check_kept
-from .feed import Feed, json_lines
+from .feed import Feed, ad_of, json_lines
 from .storeaccess import StoreAccess
 
 T = TypeVar("T")
 
 _CHUNKS_KEPT = 16
 _NEAR_THE_HEAD = 2000
+_FEW = 16
+_QUICK_SECONDS = 0.002
 # News goes out no more often than this, times the number of subscribers, which bounds their share of a core.
 _SECONDS_A_SUBSCRIBER = 0.0001
 
@@ -33,6 +37,7 @@ class _Chunk:
     rows: list[Row]
     lines: list[str]
     end: int
+    ads: asyncio.Future[dict[str, ClassAd | None]] | None = None
     _sieved: dict[Sieve, list[str]] = field(default_factory=dict)
 
     def lines_for(self, sieve: Sieve) -> list[str]:
@@ -40,6 +45,9 @@ class _Chunk:
             pairs = zip(self.lines, self.rows, strict=True)
             self._sieved[sieve] = [line for line, row in pairs if sieve.passes(row)]
         return self._sieved[sieve]
+
+    def read_ads(self, store: Reader) -> dict[str, ClassAd | None]:
+        return {line: ad_of(store, row, line) for line, row in zip(self.lines, self.rows, strict=True)}
 
 
 class Hub:
@@ -87,13 +95,15 @@ class Hub:
                 self._chunks.clear()
 
     async def _advance(self, feed: Feed, head: int) -> list[str]:
-        after, is_near = feed.position, head - feed.position <= _NEAR_THE_HEAD
+        after, behind = feed.position, head - feed.position
         is_choosy = bool(feed.sieve.keys or feed.sieve.since)
-        if feed.has_constraint or not feed.is_anchored or (is_choosy and not is_near):
+        most_shared = _FEW if feed.has_constraint else _NEAR_THE_HEAD if is_choosy else behind
+        if not feed.is_anchored or behind > most_shared:
             return await self._read(self._behind, lambda store: feed.read(store, head))
         if (reading := self._chunks.get(after)) is None:
             question = functools.partial(_read_chunk, yard_id=feed.yard_id, after=after, until=head)
-            reading = self._chunks[after] = self._read(self._live if is_near else self._behind, question)
+            threads = self._live if behind <= _NEAR_THE_HEAD else self._behind
+            reading = self._chunks[after] = self._read(threads, question)
             if len(self._chunks) > _CHUNKS_KEPT:
                 del self._chunks[next(iter(self._chunks))]
         try:
@@ -101,8 +111,25 @@ class Hub:
         except Exception:
             self._chunks.pop(after, None)
             raise
+        lines = await self._matching(feed, chunk) if feed.has_constraint else chunk.lines_for(feed.sieve)
         feed.position = chunk.end
-        return chunk.lines_for(feed.sieve)
+        return lines
+
+    async def _matching(self, feed: Feed, chunk: _Chunk) -> list[str]:
+        """A hop to a thread costs more than most constraints do, so those that prove quick are spared it."""
+        chunk.ads = chunk.ads or self._read(self._live, chunk.read_ads)
+        ads = await asyncio.shield(chunk.ads)
+        if not (lines := chunk.lines_for(feed.sieve)):
+            return []
+
+        def evaluate() -> list[str]:
+            began = time.thread_time()
+            matching = feed.matching((line, ads[line]) for line in lines)
+            is_quick = time.thread_time() - began < _QUICK_SECONDS * len(lines)
+            feed.is_cheap = is_quick and feed.is_cheap is not False
+            return matching
+
+        return evaluate() if feed.is_cheap else await self._loop.run_in_executor(self._behind, evaluate)
 
     def _read(self, threads: ThreadPoolExecutor, question: Callable[[Reader], T]) -> asyncio.Future[T]:
         return self._loop.run_in_executor(threads, self._access.read_blocking, question)

@@ -44,7 +44,7 @@ class Sieve(NamedTuple):
             return is_of_source or source is None
         return is_of_source and (not self.keys or any(first <= job <= last for first, last in self.keys))
 
-    def _rough_sql(self) -> tuple[str, list[object]]:
+    def rough_sql(self) -> tuple[str, list[object]]:
         """Lets through all that `passes` does, and spares it most of the rest."""
         terms: list[tuple[str, list[object]]] = [("1", [])]
         if self.since:
@@ -81,8 +81,9 @@ class Events(Part):
             found = self._rows(sql, str(seqs))
         else:
             until = min(until, first + _MOST_SCANNED)
-            terms, values = sieve._rough_sql()
-            sql = f"SELECT {_CHECKED} FROM events NOT INDEXED WHERE seq BETWEEN ? AND ? AND {terms} ORDER BY seq"
+            terms, values = sieve.rough_sql()
+            source = f"events NOT INDEXED WHERE seq BETWEEN ? AND ? AND {terms}"
+            sql = f"SELECT {_CHECKED} FROM {source} ORDER BY seq"
             found = self._rows(sql, first, until, *values)
         rows: list[Row] = []
         size = 0
