@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 
 from jobyard.cli.terminal import safe
+from jobyard.logs.xml_ads import XmlWriter
 
 from .terms import as_written, is_expression
 
@@ -53,34 +54,11 @@ def json_array(ads: Iterable[Ad], when_empty: str) -> Iterator[str]:
 
 
 def xml_document(ads: Iterable[Ad]) -> Iterator[str]:
+    writer = XmlWriter(_xml_text, lambda value: _xml_text(value["expr"]), "{:.15E}".format, _in_order)
     yield _XML_HEAD
-    for ad in ads:
-        yield "<c>\n" + "".join(f"    {_xml_attribute(*entry)}\n" for entry in _in_order(ad)) + "</c>\n"
+    yield from map(writer.ad, ads)
     yield "</classads>\n"
 
 
 def _xml_text(text: str) -> str:
     return safe(text).translate(_XML_ESCAPES)
-
-
-def _xml_attribute(name: str, value: Any) -> str:
-    return f'<a n="{_xml_text(name)}">{_xml_value(value)}</a>'
-
-
-def _xml_value(value: Any) -> str:
-    match value:
-        case bool():
-            return f'<b v="{"t" if value else "f"}"/>'
-        case int():
-            return f"<i>{value}</i>"
-        case float():
-            return f"<r>{value:.15E}</r>"
-        case str():
-            return f"<s>{_xml_text(value)}</s>"
-        case list():
-            return f"<l>{''.join(map(_xml_value, value))}</l>"
-        case dict() if is_expression(value):
-            return f"<e>{_xml_text(value['expr'])}</e>"
-        case dict():
-            return f"<c>{''.join(_xml_attribute(*entry) for entry in _in_order(value))}</c>"
-    return "<un/>"

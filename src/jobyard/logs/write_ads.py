@@ -5,6 +5,7 @@ from typing import Any
 
 from .kinds import Attrs
 from .values import expression_text, is_expression
+from .xml_ads import XmlWriter
 
 _MARKUP = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 # HTCondor's XML has a ClassAd's escapes inside the markup, and knows no other entities.
@@ -13,32 +14,12 @@ _XML_STRING = str.maketrans(
 )
 _XML_EXPRESSION = str.maketrans({**{chr(code): " " for code in (*range(32), 127)}, **_MARKUP})
 
-
-def xml_text(ad: Attrs) -> str:
-    return "<c>\n" + "".join(f"    {_xml_attribute(*entry)}\n" for entry in ad.items()) + "</c>\n"
-
-
-def _xml_attribute(name: str, value: Any) -> str:
-    return f'<a n="{name}">{_xml_value(value)}</a>'
-
-
-def _xml_value(value: Any) -> str:
-    match value:
-        case bool():
-            return f'<b v="{"t" if value else "f"}"/>'
-        case int():
-            return f"<i>{value}</i>"
-        case float():
-            return f"<r>{value!r}</r>"
-        case str():
-            return f"<s>{value.translate(_XML_STRING)}</s>"
-        case list():
-            return f"<l>{''.join(map(_xml_value, value))}</l>"
-        case dict() if is_expression(value):
-            return f"<e>{expression_text(value).translate(_XML_EXPRESSION)}</e>"
-        case dict():
-            return f"<c>{''.join(_xml_attribute(*entry) for entry in value.items())}</c>"
-    return "<un/>"
+xml_text = XmlWriter(
+    lambda text: text.translate(_XML_STRING),
+    lambda value: expression_text(value).translate(_XML_EXPRESSION),
+    repr,
+    dict.items,
+).ad
 
 
 def json_text(ad: Attrs) -> str:

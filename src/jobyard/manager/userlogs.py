@@ -37,6 +37,9 @@ class _Failure(NamedTuple):
     is_the_yards: bool
     since: float
 
+    def is_passing(self, now: float) -> bool:
+        return self.is_locked and now < self.since + _LOCK_PATIENCE_SECONDS
+
 
 class UserLogs(Chore):
     def __init__(
@@ -74,7 +77,7 @@ class UserLogs(Chore):
                 return 0.0
         now = time.monotonic()
         if self._stuck and not known:
-            are_locked = all(failure.is_locked for failure in self._stuck.values())
+            are_locked = all(failure.is_passing(now) for failure in self._stuck.values())
             cost = now - began if is_retry else 0.0
             self._soonest_retry = now + 10 * cost
             self._retry_at = now + max(_LOCKED_RETRY_SECONDS if are_locked else _RETRY_SECONDS, 50 * cost)
@@ -113,12 +116,8 @@ class UserLogs(Chore):
             )
 
     def _deal_with(self, unwritten: list[LogEntry]) -> None:
-        patient = time.monotonic() - _LOCK_PATIENCE_SECONDS
-        failures = {
-            path: f
-            for path, f in self._stuck.items()
-            if not f.is_the_yards and (not f.is_locked or f.since < patient)
-        }
+        now = time.monotonic()
+        failures = {path: f for path, f in self._stuck.items() if not (f.is_the_yards or f.is_passing(now))}
         paths = {entry.job: entry.path for entry in unwritten if entry.path in failures}
         if not paths:
             return
