@@ -5,15 +5,10 @@ import os
 import pwd
 import shutil
 import subprocess
-import sys
-import tempfile
-import tomllib
-from pathlib import Path
 
 import pytest
-from harness import JOBYARD, Yard
-
-_REPOSITORY = Path(__file__).parents[2]
+from harness import Yard
+from harness.public import public_directory, public_jobyard  # noqa: F401
 
 
 class UnprivilegedYard(Yard):
@@ -53,38 +48,8 @@ class UnprivilegedYard(Yard):
         assert not log.exists() or "Traceback" not in log.read_text(errors="replace"), log.read_text()
 
 
-def public_directory():
-    """pytest's own temporary directories are closed to other accounts."""
-    path = Path(tempfile.mkdtemp(prefix="jobyard-test-"))
-    path.chmod(0o755)
-    return path
-
-
-@pytest.fixture(scope="session")
-def public_jobyard():
-    """A `jobyard` that any account can run. Root's own Python may lie in its home, which is closed."""
-    if os.geteuid() != 0:
-        yield JOBYARD
-        return
-    root = public_directory()
-    python = root / "bin/python"
-    needs = tomllib.loads((_REPOSITORY / "pyproject.toml").read_text())["project"]["dependencies"]
-    subprocess.run(["/usr/bin/python3", "-m", "venv", "--without-pip", root], check=True, umask=0o022)
-    install = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-compile", *needs]
-    subprocess.run(install, check=True, umask=0o022)
-    (packages,) = root.glob("lib/python*/site-packages")
-    shutil.copytree(_REPOSITORY / "src/jobyard", packages / "jobyard")
-    subprocess.run([python, "-m", "compileall", "-q", packages / "jobyard"], check=True, umask=0o022)
-    command = root / "bin/jobyard"
-    command.write_text(f"#!{python}\nfrom jobyard.cli.main import main\nraise SystemExit(main())\n")
-    subprocess.run(["chmod", "-R", "a+rX", root], check=True)
-    command.chmod(0o755)
-    yield command
-    shutil.rmtree(root)
-
-
 @pytest.fixture
-def unprivileged_yard(public_jobyard):
+def unprivileged_yard(public_jobyard):  # noqa: F811
     """Run by `nobody` when the tests run as root. Files that the test writes to `work` become its own."""
     root = public_directory()
     yard = UnprivilegedYard(root, public_jobyard)

@@ -75,7 +75,7 @@ def _daemon(arguments: argparse.Namespace) -> int:
         print(_describe(status))
     else:
         note(_describe(status).partition("\n")[0])
-        if is_shared and action == "start":
+        if is_shared and action == "start" and os.geteuid() == 0:
             note(f"Users reach it with JOBYARD_HOME={place.home}")
     return 0
 

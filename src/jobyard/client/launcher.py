@@ -116,6 +116,13 @@ def one_at_a_time(yard: Yard, verb: str = "start", shared: bool = False) -> Iter
 
 
 def start(yard: Yard, warn: Callable[[str], None], take_over: bool = False, shared: bool = False) -> None:
+    yard.look_again()
+    if yard.is_shared and os.geteuid():
+        if _answering_manager(yard, _STOP_SECONDS) is None:
+            raise UnavailableError(
+                f"the shared yard {yard.home} is not running\n  have root run `jobyard daemon start --shared`"
+            )
+        return
     with one_at_a_time(yard, "start", shared):
         if take_over and yard.other_host():
             yard.write_owner(in_use=False)
@@ -202,9 +209,12 @@ def stop(yard: Yard, kill_jobs: bool) -> None:
             yard.write_owner(stopped=True)
         # A keeper with nothing to look after has been told to go, and may need a moment.
         if kill_jobs or not yard.read_owner().get("in_use"):
-            for uid in yard.users():
-                if (keeper := _keeper(yard, uid)) is not None:
-                    _end_holder(_keeper_lock(yard, uid), _KILL_JOBS_SECONDS, keeper)
+            keepers = {uid: pid for uid in yard.users() if (pid := _keeper(yard, uid)) is not None}
+            # All are told first, so that their jobs' periods of grace run side by side.
+            for process in filter(None, (system.identify(pid) for pid in keepers.values() if pid > 0)):
+                system.send_signal(process, signal.SIGTERM)
+            for uid, pid in keepers.items():
+                _end_holder(_keeper_lock(yard, uid), _KILL_JOBS_SECONDS, pid)
         if kill_jobs and (yard_id := yard.read_owner().get("yard_id")):
             for uid in yard.users():
                 _end_leftovers(protocol.Tags(of_user(yard.keeper, uid), yard_id))
@@ -214,7 +224,7 @@ def stop(yard: Yard, kill_jobs: bool) -> None:
 def _end_holder(lock: str, seconds: float, pid: int | None = None) -> None:
     pid = _holder(lock) if pid is None else pid
     process = system.identify(pid) if pid and pid > 0 else None
-    if pid is not None and process is None and _holder(lock) is not None:
+    if pid is not None and process is None and _holder(lock) == pid:
         raise UnavailableError(
             f"{lock} is held by a process in another container or on another host\n  stop it there"
         )

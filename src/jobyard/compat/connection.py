@@ -19,6 +19,10 @@ IDS_PER_REQUEST = 1000  # they travel in the address, whose length is limited
 
 
 class Connection(Client):
+    @property
+    def is_shared(self) -> bool:
+        return self._yard.is_shared
+
     def known_jobs(
         self, ids: Sequence[str], scope: Scope, where: str | None, attrs: Sequence[str], limit: int | None
     ) -> Iterator[Ad]:

@@ -36,9 +36,14 @@ def _command(ad: Ad) -> str:
     return " ".join(words)[:_LONGEST_COMMAND]
 
 
+def _universe(ad: Ad) -> str:
+    number = ad.get("JobUniverse", 5)
+    return _UNIVERSES.get(number if isinstance(number, int) else 0, "Unknown")
+
+
 def _hold_codes(ad: Ad) -> str:
     subcode = ad.get("HoldReasonSubCode")
-    return f"{ad.get('HoldReasonCode', ''):>4}" + ("" if subcode is None else f"/{subcode}")
+    return f"{ad.get('HoldReasonCode', '')!s:>4}" + ("" if subcode is None else f"/{subcode}")
 
 
 _ID = Column(" ID", -8, lambda ad: f"{ad['ClusterId']:4}.{ad['ProcId']}")
@@ -47,7 +52,7 @@ _OWNER = Column("OWNER", -14, lambda ad: ad["Owner"].replace(" ", "_"))
 _SUBMITTED = Column("SUBMITTED", 11, lambda ad: date(ad["QDate"]), "QDate")
 _STATUS = Column("ST", -2, lambda ad: _STATUS_LETTERS[ad["JobStatus"]])
 _COMMAND = Column("CMD", 0, _command, "Argv0 Cmd Arguments Args")
-_SIZE = Column("SIZE", 4, lambda ad: f"{ad.get('MemoryUsage', 0):.1f}", "MemoryUsage")
+_SIZE = Column("SIZE", 4, lambda ad: f"{Term('MemoryUsage').number(ad):.1f}", "MemoryUsage")
 
 RUN_TIME = Column("RUN_TIME", 12, _run_time, "RemoteWallClockTime JobCurrentStartDate")
 CURRENT_RUN = Column("RUN_TIME", 12, lambda ad: duration(_current_run(ad)), "JobCurrentStartDate")
@@ -65,7 +70,7 @@ def running_columns(clock: Column) -> list[Column]:
 IDLE_COLUMNS = [
     _ID,
     _OWNER,
-    Column("UNIVERSE", -9, lambda ad: _UNIVERSES.get(ad.get("JobUniverse", 5), "Unknown"), "JobUniverse"),
+    Column("UNIVERSE", -9, _universe, "JobUniverse"),
     _evaluated("CPUS", 4, "RequestCpus"),
     _evaluated("MEMORY", 6, "RequestMemory"),
     attribute_column("STARTS", 6, "NumJobStarts"),

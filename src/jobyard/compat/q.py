@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import os
 import time
 from collections import Counter
 
 from jobyard.cli.terminal import safe
 from jobyard.errors import InputError
+from jobyard.host import user_name
 
 from . import batches, identity, jobcolumns
 from .connection import Connection
@@ -49,6 +51,10 @@ class _Listing:
         self._only = status_flag.name if status_flag else ""
         ids, owners = ids_and_owners(arguments.operands)
         owners += arguments.values("submitter")
+        # As in HTCondor, so that a program which lists the queue does not take others' jobs for its own.
+        is_unasked = not (ids or owners or "allusers" in arguments) and self._log is None
+        if is_unasked and self._yard.is_shared and os.geteuid() != 0:
+            owners = [user_name()]
         self._selection = Selection(ids, owners, constraints_of(arguments), _STATUS_FLAGS.get(self._only, ()))
 
     def jobs(self, names: Collection[str]) -> Iterator[Ad]:
@@ -110,13 +116,14 @@ class _Listing:
     def print_analysis(self) -> None:
         if self._log is not None:
             raise InputError("a log does not tell why a job waits\n  leave out -userlog")
-        ads = list(self.jobs(["Requirements", "HoldReason"]))
+        ads = list(self.jobs(["Requirements", "HoldReason", "Redacted"]))
         print(self._banner())
         for ad in ads:
             print("\n".join(map(safe, self._analysis(ad))))
 
     def _analysis(self, ad: Ad) -> Iterator[str]:
-        if "better-analyze" in self._arguments:
+        is_private = ad.get("Redacted")
+        if "better-analyze" in self._arguments and not is_private:
             yield f"The Requirements expression for job {ad['ClusterId']}.{ad['ProcId']:03} is"
             yield from ("", "    " + as_written(ad["Requirements"]))
         yield from (
@@ -124,6 +131,9 @@ class _Listing:
             f"{ad['ClusterId']:03}.{ad['ProcId']:03}:  Job is {_STATUS_WORDS[ad['JobStatus']]}.",
             "",
         )
+        if is_private:
+            yield from (f"It belongs to {ad['Owner']}, so the reason is private.", "")
+            return
         if ad["JobStatus"] == HELD:
             yield from (f"Hold reason: {ad.get('HoldReason')}", "")
         for explanation in self._yard.why(id_of(ad)):
@@ -159,7 +169,7 @@ TOOLS = {
         [
             CONSTRAINT_FLAG,
             Flag("-s[ubmitter] OWNER", "only this owner's jobs"),
-            Flag("-al[lusers]", "every owner's jobs, which is the default"),
+            Flag("-al[lusers]", "in a shared yard, every owner's jobs and not only yours"),
             Flag("-g[lobal]", "every queue, which is the one yard"),
             Flag("-r[un]", "running jobs, with their hosts"),
             Flag("-id[le]", "idle jobs, with their requests"),

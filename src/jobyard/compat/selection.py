@@ -64,7 +64,10 @@ class Selection:
         statuses: Collection[int] = (),
     ) -> None:
         self._ids = ids
-        self._owners = [owner.partition("@")[0] for owner in owners]
+        # An owner may be given as USER@HOST, and an account's own name may have an @ too.
+        self._owners = list(
+            dict.fromkeys(name for owner in owners for name in (owner.partition("@")[0], owner))
+        )
         self._constraints = constraints
         self._statuses = statuses
         self.is_everything = not (ids or owners or constraints or statuses)

@@ -72,21 +72,24 @@ def check_keeper(yard: Yard) -> Iterator[Finding]:
     """It is only looked at: a keeper takes whoever connects for its manager."""
     keepers = launcher.status(yard)["keepers"]
     if not keepers:
-        yield ok("keeper", "not running; the manager starts it")
+        whose = "yours is " if yard.is_shared and os.geteuid() else ""
+        yield ok("keeper", f"{whose}not running; the manager starts it")
     for pid in keepers:
         is_frozen = is_older = False
+        whose = ""
         with contextlib.suppress(psutil.Error, ValueError):  # it may be in another container
             process = psutil.Process(pid)
+            whose = f" for {process.username()}" if yard.is_shared else ""
             is_frozen = process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
             is_older = process.create_time() + _CLOCK_SLACK_SECONDS < os.path.getmtime(jobyard.__file__)
         if is_frozen:
-            message = f"pid {pid} is frozen, so no job starts or is seen to end"
+            message = f"pid {pid} is frozen, so no job starts or is seen to end{whose}"
             yield error("keeper", message, f"run `kill -CONT {pid}`")
         elif is_older:
             message = f"pid {pid} is from before jobyard was last installed; it still works"
             yield warning("keeper", message, "run `jobyard daemon restart` when no job is running")
         else:
-            yield ok("keeper", f"running as pid {pid}")
+            yield ok("keeper", f"running as pid {pid}{whose}")
 
 
 def check_logout(yard: Yard) -> Iterator[Finding]:

@@ -19,6 +19,7 @@ from jobyard.model.policy import Hold
 from jobyard.store.reader import ALL_KEYS, Reader
 from jobyard.store.turn import Turn
 
+from .admission import check_room_in_queue
 from .selection import constraint, known_ids, own_ids
 
 CHANGEABLE = UNFINISHED - {State.REMOVING}
@@ -109,7 +110,10 @@ def act(turn: Turn, name: str, targets: Targets, keys: list[int] | None, reason:
             else None
         )
 
-    return for_each(turn, name, targets, keys, change, action.already)
+    result = for_each(turn, name, targets, keys, change, action.already)
+    if name == "retry" and result["changed"] and not targets.caller.is_admin:
+        check_room_in_queue(turn, targets.caller, 0)
+    return result
 
 
 def for_each(

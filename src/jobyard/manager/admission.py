@@ -88,7 +88,7 @@ def _encode_own(spec: ClusterSpec) -> list[str]:
 
 def admit(turn: Turn, clusters: list[Checked], after: list[str], owner: Caller) -> dict[str, Any]:
     turn.ledger.flush()
-    _check_room_in_queue(turn, owner, sum(checked.spec.count for checked in clusters))
+    check_room_in_queue(turn, owner, sum(checked.spec.count for checked in clusters))
     prerequisites = known_ids(turn.ledger, after)
     warnings: dict[str, None] = {}
     admitted = []
@@ -101,16 +101,17 @@ def admit(turn: Turn, clusters: list[Checked], after: list[str], owner: Caller) 
     return {"clusters": admitted, "warnings": list(warnings)[:_MOST_WARNINGS]}
 
 
-def _check_room_in_queue(turn: Turn, owner: Caller, count: int) -> None:
+def check_room_in_queue(turn: Turn, owner: Caller, count: int) -> None:
     if (most := turn.machine.limits_of(owner.name).get("queued")) is None:
         return
+    turn.ledger.flush()
     tallies = (tally for tally in turn.ledger.unfinished_tallies() if tally.uid == owner.uid)
     queued = sum(tally.counts[state] for tally in tallies for state in UNFINISHED)
     if queued + count > most:
         raise InputError(
             f"nothing was queued: you may have {plural(int(most), 'unfinished job')}, "
             f"and would have {queued + count:,}\n"
-            "  submit fewer at a time, or ask an admin to raise `queued` under [shared]"
+            "  queue fewer at a time, or ask an admin to raise `queued` under [shared]"
         )
 
 

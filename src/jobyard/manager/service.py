@@ -13,7 +13,7 @@ from jobyard import __version__
 from jobyard.clerk.hiring import Clerk, ClerkError, Clerks
 from jobyard.engines.local.engine import LocalEngine
 from jobyard.engines.local.link import Links
-from jobyard.errors import InputError, JobyardError
+from jobyard.errors import InputError, JobyardError, UnavailableError
 from jobyard.model.access import Caller
 from jobyard.model.ids import JobId
 from jobyard.model.submission import ClusterSpec
@@ -157,13 +157,18 @@ class Manager:
             "locations": self._settings.config.locations,
         }
 
-    def _check_open_for_work(self, engine: str | None) -> None:
-        if self._settings.error:
+    def _check_open_for_work(self, caller: Caller, engine: str | None) -> None:
+        if self._settings.error and caller.is_admin:
             raise self._settings.error
+        if self._settings.error:  # which may quote a secret
+            raise UnavailableError(
+                f"the yard takes no new jobs while {self.yard.config} is faulty\n"
+                "  ask an admin; root's `jobyard doctor` says what is wrong"
+            )
         self._writer.config.check_engine(engine)
 
     async def reserve_cluster(self, caller: Caller, engine: str | None) -> int:
-        self._check_open_for_work(engine)
+        self._check_open_for_work(caller, engine)
 
         def reserve(turn: Turn) -> int:
             self._space.refuse_if_full()
@@ -184,7 +189,7 @@ class Manager:
         engine: str | None,
         token: str | None,
     ) -> dict[str, Any]:
-        self._check_open_for_work(engine)
+        self._check_open_for_work(caller, engine)
         for spec in specs:
             if self._reserved_by.get(spec.id or 0, caller.uid) != caller.uid:
                 raise InputError(f"cluster {spec.id} is reserved for another user")
@@ -227,7 +232,7 @@ class Manager:
 
     async def explain(self, caller: Caller, job_id: str) -> list[dict[str, Any]]:
         def explain(store: Reader) -> list[dict[str, Any]]:
-            standstill = self._standstill(own_job(store, caller, job_id, "ask after").cluster.uid)
+            standstill = self._standstill(own_job(store, caller, job_id, "look into").cluster.uid)
             situation = why.Situation(
                 self._writer.machine, self._writer.engine.occupancy, standstill, time.time()
             )
@@ -243,13 +248,14 @@ class Manager:
         path = job.output_path(stream)
         clerk = Clerk(self._clerks, job.cluster.uid, _READING_PATIENCE)
         try:
-            data, size = await in_own_thread(lambda: clerk.call_once("read_file", path, offset, count)) or (
-                "",
-                None,
-            )
+            part = await in_own_thread(lambda: clerk.call_once("read_file", path, offset, count))
         except ClerkError as error:
-            raise JobyardError(f"cannot read the output of job {job.id}: {error}") from None
-        return {"data": data, "size": size}
+            owner = job.get("Owner")
+            raise JobyardError(f"cannot read the output of job {job.id} as {owner}: {error}") from None
+        match part:
+            case [str(data), int(size)]:
+                return {"data": data, "size": size}
+        return {"data": "", "size": None}
 
     async def wait(self, caller: Caller, ids: list[str], seconds: float) -> dict[str, Any]:
         seen: set[JobId] = set()

@@ -38,7 +38,8 @@ class Caller(NamedTuple):
         owner = cluster.ad.get("Owner")
         if not self.may_use(cluster):
             raise ForbiddenError(
-                f"job {cluster.id} belongs to {owner}, so you cannot {verb} it\n  ask {owner} or an admin"
+                f"job {cluster.id} belongs to {owner}, and you can {verb} your own jobs only\n"
+                f"  ask {owner} or an admin"
             )
 
     def check_edit(self, cluster: Cluster) -> None:

@@ -5,13 +5,14 @@ anyway, because of jobs that were there before it. Once only those that passed i
 needs is reserved. So gaps are filled, and a large job is delayed by at most the run time of one small one.
 
 In a shared yard, ranks order only each user's own jobs. The next to be looked at is the user with the lowest
-standing, which rises with each job that they are given.
+standing, which rises with each job that they are given. Nothing is reserved against users who stand lower.
 """
 
 from __future__ import annotations
 
 import heapq
 import itertools
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -64,6 +65,8 @@ class Plan:
     reserved_for: list[Head] = field(default_factory=list)
     is_overbooked: bool = False
     """The machine has shrunk under the jobs that run, so their lanes must not be used again."""
+    contenders: dict[int | None, Contender] = field(default_factory=dict)
+    """By uid, with the standing that the opened lanes have brought them to."""
 
 
 class Pool:
@@ -115,7 +118,7 @@ class Planner:
     def plan(
         self, contenders: Sequence[Contender], nth_in_line: Callable[[str, int], Rank | None], now: float
     ) -> Plan:
-        plan = Plan()
+        plan = Plan(contenders={c.heads[0].shape.uid: c for c in contenders if c.heads})
         free = Pool(self.machine, self.lanes, self.foreign_gpus)
         plan.is_overbooked = free.cpus < 0 or free.megabytes < 0
         turns = [self._turns(contender.heads, nth_in_line, plan, free, now) for contender in contenders]
@@ -146,13 +149,16 @@ class Planner:
                 if self.may_assign_gpus or not cards:
                     plan.opened.append(Lane(head.line, cards, head.rank, now))
                     self.lanes.append(plan.opened[-1])
+                    owner = plan.contenders[head.shape.uid]
+                    standing = owner.standing + portion([head.shape], self.machine) / owner.share
+                    plan.contenders[head.shape.uid] = owner._replace(standing=standing)
                 if rank := nth_in_line(head.line, position + 1):
                     heapq.heappush(waiting, (head._replace(rank=rank, since=now), position + 1))
                 yield head.shape
             elif len(blocked) < _RESERVING_LINES:
                 blocked.append(head)
                 plan.blocked.append(head)
-                if free.cpus > 0 and (cards := self._fit_unhindered(head)) is not None:
+                if free.cpus > 0 and (cards := self._fit_unhindered(head, plan)) is not None:
                     free.take(head.shape, cards)
                     plan.reserved_for.append(head)
                     yield head.shape
@@ -174,28 +180,52 @@ class Planner:
                 return
             yield head
 
-    def _fit_unhindered(self, head: Head, also_without: str | None = None) -> list[str] | None:
+    def _fit_unhindered(self, head: Head, plan: Plan, also_without: str | None = None) -> list[str] | None:
         """How it would fit if the jobs that passed it were gone."""
+        won_back = set(map(id, self._won_back_before(head.shape.uid, plan)))
 
         def is_elder(lane: Lane) -> bool:
-            return lane.since < head.since or (
-                lane.rank < head.rank and decode_shape(lane.line).uid == head.shape.uid
+            return (
+                lane.since < head.since
+                or id(lane) in won_back
+                or (lane.rank < head.rank and decode_shape(lane.line).uid == head.shape.uid)
             )
 
         elders = (lane for lane in self.lanes if lane.line != also_without and is_elder(lane))
         return Pool(self.machine, elders, self.foreign_gpus).fit(head.shape)
+
+    def _won_back_before(self, uid: int | None, plan: Plan) -> Iterator[Lane]:
+        """Lanes that other users would fill again ahead of this one. To wait for those is to wait in vain."""
+        if len(plan.contenders) == 1:
+            return
+        lanes_of: dict[int | None, list[Lane]] = {}
+        for lane in sorted(self.lanes, key=lambda lane: lane.since):
+            lanes_of.setdefault(decode_shape(lane.line).uid, []).append(lane)
+        for other in (lanes_of.keys() & plan.contenders.keys()) - {uid}:
+            _, standing, share = plan.contenders[other]
+            shapes = [decode_shape(lane.line) for lane in lanes_of[other]]
+            standing -= portion(shapes, self.machine) / share
+            for lane, shape in zip(lanes_of[other], shapes, strict=True):
+                if standing + _ROUNDING >= plan.contenders[uid].standing:
+                    break
+                standing += portion([shape], self.machine) / share
+                yield lane
 
     def first_rival(self, line: str, plan: Plan) -> Rank | None:
         """The first job of another line that could use what this line's lanes hold.
 
         Jobs ranked before it may follow one another in those lanes without a new plan.
         """
-        uid = decode_shape(line).uid
+        shape = decode_shape(line)
+        uid, owner = shape.uid, plan.contenders.get(shape.uid)
+        # A lane that closed would come straight back, unless another user stands lower than this.
+        standing = owner.standing - portion([shape], self.machine) / owner.share if owner else math.inf
 
         def is_rival(head: Head) -> bool:
-            return head.line != line and self._fit_unhindered(head, also_without=line) is not None
+            return head.line != line and self._fit_unhindered(head, plan, also_without=line) is not None
 
-        if any(is_rival(head) for head in plan.blocked if head.shape.uid != uid):
+        others = (head for head in plan.blocked if head.shape.uid != uid)
+        if any(plan.contenders[head.shape.uid].standing <= standing and is_rival(head) for head in others):
             return _BEFORE_ALL
         own = [head for head in plan.blocked if head.shape.uid == uid]
         last_resort = own[-1].rank if len(own) == _RESERVING_LINES else None

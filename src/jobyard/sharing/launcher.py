@@ -26,6 +26,7 @@ from jobyard.yard import Yard, at_socket
 
 _PASSED_ON = ("PATH", "TZ", "LANG")
 _RESTART_SECONDS = 1.0
+_STARTING_SECONDS = 10.0
 
 
 class _Launcher:
@@ -37,6 +38,7 @@ class _Launcher:
         # Held open, so that renaming a directory above them cannot redirect root's mkdir and chown.
         flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
         self._parents = [os.open(path, flags) for path in (yard.output, yard.spool, yard.keeper)]
+        self._home = os.open(yard.home, os.O_RDONLY | os.O_DIRECTORY)
         self._listener = socket.socket(socket.AF_UNIX)
         self._clerks: list[subprocess.Popen[bytes]] = []
         self._is_stopping = False
@@ -52,12 +54,16 @@ class _Launcher:
     def run(self) -> int:
         self._listen()
         while True:
-            restart_at = time.monotonic() + _RESTART_SECONDS
+            began = time.monotonic()
             code = self._run_manager()
-            if self._is_stopping or code in (0, UnavailableError.exit_code):
+            lived = time.monotonic() - began
+            cannot_start = code == UnavailableError.exit_code or (code > 0 and lived < _STARTING_SECONDS)
+            if code != 0 and not (cannot_start or self._is_stopping):
+                time.sleep(max(0.0, _RESTART_SECONDS - lived))
+            if code == 0 or cannot_start or self._is_stopping:
                 break
-            time.sleep(max(0.0, restart_at - time.monotonic()))
-        os.unlink(self._yard.socket)
+        with contextlib.suppress(OSError):  # the yard may have been deleted
+            os.unlink(os.path.basename(self._yard.socket), dir_fd=self._home)
         for clerk in self._clerks:
             clerk.kill()
             clerk.wait()

@@ -28,10 +28,9 @@ _OPEN_TO_OTHERS = stat.S_IWGRP | stat.S_IWOTH
 def claim_home(yard: Yard, verb: str) -> None:
     """Once this returns, nobody but root can add to the directory."""
     if os.geteuid() != 0:
-        state = "is not running, and " if verb == "start" and yard.is_shared else ""
         raise UnavailableError(
-            f"the shared yard {yard.home} {state}is root's to {verb}\n"
-            f"  ask an admin to run `jobyard daemon {verb} --shared`"
+            f"only root can {verb} the shared yard {yard.home}\n"
+            f"  have root run `jobyard daemon {verb} --shared`"
         )
     try:
         missing = [path for path in (Path(yard.home), *Path(yard.home).parents) if not path.exists()]

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+import psutil
+
+from jobyard.model import lifecycle
 from jobyard.model.job import Job
+from jobyard.model.lifecycle import Cause, Ending
 from jobyard.model.machine import WHOLE_GPU, Shape, decode_shape
 from jobyard.model.matching import match
 from jobyard.model.planner import Lane
 from jobyard.store.turn import Turn
 
-# For this long, every offer counts as started. After that one user's absence must not stop the others.
-_DOUBT_SECONDS = 5.0
+from .bookings import booked_lanes
+
+_LOOK_SECONDS = 3.0
 
 
 @dataclass
 class _Absence:
-    since: float
-    lanes: list[Lane] = field(default_factory=list)
-    doubtful_lanes: list[Lane] = field(default_factory=list)
+    lanes: list[Lane]
+    look_at: float | None
+    """When to see whether anything of theirs still runs."""
 
 
 class Absences:
@@ -29,43 +34,60 @@ class Absences:
 
     def update(self, turn: Turn, present: Collection[int | None]) -> None:
         ledger, earlier = turn.ledger, self.users
-
-        def absence_of(uid: int | None) -> _Absence:
-            return self.users.setdefault(uid, _Absence(earlier[uid].since if uid in earlier else turn.now))
-
         if self.is_stale:
-            self.users = {}
+            attempts: dict[int | None, list[Job]] = {}
             for job in map(turn.job, ledger.attempts().values()):
-                if job.cluster.uid not in present:
-                    absence, lane = absence_of(job.cluster.uid), _lane_of(job, turn)
-                    (absence.lanes if job.attempt_started or lane.gpus else absence.doubtful_lanes).append(
-                        lane
-                    )
+                attempts.setdefault(job.cluster.uid, []).append(job)
+            self.users = {}
+            for uid in attempts.keys() - present:
+                look_at = earlier[uid].look_at if uid in earlier else None
+                self.users[uid] = _Absence(_lanes_of(uid, attempts[uid], turn), look_at or _next_look(turn))
         for line in ledger.lines() if self.is_stale else turn.changed_lines:
             if (uid := decode_shape(line).uid) not in present:
-                absence_of(uid)
+                self.users.setdefault(uid, _Absence([], None))
         self.is_stale = False
+        for uid, absence in self.users.items():
+            if absence.look_at is not None and absence.look_at <= turn.now:
+                absence.look_at = _next_look(turn)
+                if not _may_have_processes(uid):
+                    absence.lanes = []
+                    self._finish_stopping(uid, turn)
 
-    def lanes(self, now: float) -> list[Lane]:
-        return [
-            lane
-            for absence in self.users.values()
-            for lane in absence.lanes
-            + (absence.doubtful_lanes if now < absence.since + _DOUBT_SECONDS else [])
-        ]
+    def _finish_stopping(self, uid: int | None, turn: Turn) -> None:
+        """The keeper of a deleted account never comes. Other jobs wait, as its journal may have results."""
+        for job in map(turn.job, turn.ledger.attempts_of(uid).values()):
+            if job.stop_reason is not None:
+                turn.record(job, lifecycle.ended(job, Ending(Cause.LOST, turn.now), turn.machine))
+                self.is_stale = True
 
-    def next_change(self, now: float) -> float | None:
-        ends = (absence.since + _DOUBT_SECONDS for absence in self.users.values() if absence.doubtful_lanes)
-        return min((end for end in ends if end > now), default=None)
+    def lanes(self) -> list[Lane]:
+        return [lane for absence in self.users.values() for lane in absence.lanes]
+
+    def next_change(self) -> float | None:
+        return min((each.look_at for each in self.users.values() if each.look_at is not None), default=None)
+
+
+def _next_look(turn: Turn) -> float:
+    return turn.now + _LOOK_SECONDS
+
+
+def _may_have_processes(uid: int | None) -> bool:
+    owners = {each.pid: each.info["uids"] for each in psutil.process_iter(["uids"])}
+    is_all_seen = 1 in owners and None not in owners.values()  # /proc may hide other users
+    return not is_all_seen or any(uids.real == uid for uids in owners.values())
+
+
+def _lanes_of(uid: int | None, attempts: list[Job], turn: Turn) -> list[Lane]:
+    if (booked := booked_lanes(turn.ledger, uid)) is not None:
+        return list(booked.values())
+    return [_lane_of(job, turn) for job in attempts if job.attempt_started]
 
 
 def _lane_of(job: Job, turn: Turn) -> Lane:
     shape = match(job, turn.machine, turn.now)
     if not isinstance(shape, Shape):  # the job or the machine has changed since
         shape = Shape(1, job.get("MemoryProvisioned", 0), uid=job.cluster.uid)
-    # Which cards an offer was given is known only to its keeper.
-    cards = job.get("AssignedGPUs", "").split(",") if job.attempt_started else shape.cards
-    cards = [card for card in cards if card]
+    cards = [card for card in job.get("AssignedGPUs", "").split(",") if card]
     if cards and not shape.gpu_share:
         shape = shape._replace(gpu_share=WHOLE_GPU)
     return Lane(shape.encode(), cards, (-job.priority, job.key), 0.0)

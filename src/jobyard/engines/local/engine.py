@@ -23,6 +23,7 @@ from jobyard.yard import Yard, of_user
 
 from . import reports
 from .absences import Absences
+from .bookings import record_lanes
 from .gpus import GpuWatch
 from .launch import launch_of, seconds_allowed
 from .lines import Line
@@ -94,7 +95,7 @@ class LocalEngine:
         try:
             with turn.ledger.transaction():
                 self._receive(turn, connection, line)
-        except (LookupError, TypeError, ValueError, ArithmeticError) as error:
+        except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, AssertionError) as error:
             # What one user's keeper says must not undo the turn for everyone.
             log.warning("the keeper of uid %d made no sense: %r", connection.uid, error)
             connection.drop()
@@ -128,7 +129,7 @@ class LocalEngine:
         if self._yard.is_shared:
             self._let_idle_keepers_go(turn.now)
             self._absences.update(turn, self._views)
-            self._wake_by(self._absences.next_change(turn.now))
+            self._wake_by(self._absences.next_change())
         # A job on its way back from the keeper is in no line, and would lose its place to a later one.
         ready = [view for view in self._views.values() if not view.revoking]
         if may_start and ready:
@@ -165,7 +166,7 @@ class LocalEngine:
         for view in views:
             view.find_heads(ledger, turn.now)
         lanes = [lane for view in self._views.values() for lane in view.lanes.values()]
-        lanes += self._absences.lanes(turn.now)
+        lanes += self._absences.lanes()
         planner = Planner(machine, lanes)
         if machine.gpus and config.skip_busy_gpus:
             self._mind_foreign_gpus(planner, (head for view in views for head in view.heads), turn.now)
@@ -178,6 +179,8 @@ class LocalEngine:
         plan = planner.plan(contenders, nth_in_line, turn.now)
         for view in views:
             self._carry_out(view, turn, planner, plan, config)
+            if is_shared:
+                record_lanes(ledger, view)
         if is_shared:
             record_usage(turn, lanes)
         self.occupancy = Occupancy(lanes, frozenset(planner.foreign_gpus), plan.reserved_for)

@@ -15,6 +15,7 @@ from jobyard.runner import protocol
 from jobyard.runner.protocol import Report
 from jobyard.store.turn import Turn
 
+from .bookings import booked_lanes
 from .link import Connection
 from .view import Attempt, KeeperView
 
@@ -47,6 +48,8 @@ def greet(turn: Turn, connection: Connection, hello: Report, reports: list[Repor
     # Reports of any other attempt are ignored, so no keeper can speak for another user's job.
     view.attempts = {attempt: Attempt(key) for attempt, key in ledger.attempts_of(uid).items()}
     view.lanes = {lane: Lane(line, gpus, (0, 0), 0.0) for lane, line, gpus in hello["lanes"]}
+    if uid is not None and (booked := booked_lanes(ledger, uid) if view.attempts else {}) is not None:
+        view.lanes = {number: booked[number] for number in view.lanes if number in booked}
     for shape in (*ledger.lines(), *(lane.line for lane in view.lanes.values())):
         if uid is None or decode_shape(shape).uid == uid:
             view.line(shape)

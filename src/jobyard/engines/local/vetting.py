@@ -35,7 +35,8 @@ def _is_problem(value: Any) -> bool:
 _FIELDS: dict[str, Callable[[Any], bool]] = {
     **dict.fromkeys(("attempt", "lane", "version", "pid", "peak_kb", "code", "signal"), _is_whole),
     **dict.fromkeys(("time", "user_cpu", "system_cpu"), _is_amount),
-    **dict.fromkeys(("is", "cause", "note", "epoch"), _is_text),
+    **dict.fromkeys(("cause", "note", "epoch"), _is_text),
+    "is": lambda value: value in ("hello", "started", "usage", "ended", "withdrawn", "closed"),
     "gpus": _is_cards,
     "cpu": lambda value: len(value) == 2 and all(map(_is_amount, value)),
     "problem": _is_problem,
@@ -63,7 +64,7 @@ def vet(reports: Any, uid: int) -> None:
                     is_sound &= _FIELDS[name](value)
             is_sound &= all(_is_lane(lane, uid) for lane in report.get("lanes", ()))
             if report["is"] == "ended" and report["cause"] == "exited":
-                is_sound &= (report.get("code"), report.get("signal")) != (None, None)
+                is_sound &= report.get("code") is not None or bool(report.get("signal"))
             if "time" in report:
                 report["time"] = min(now, report["time"])
     except (TypeError, KeyError, IndexError, AttributeError):

@@ -33,6 +33,8 @@ class KeeperView:
     attempts: dict[int, Attempt] = field(default_factory=dict)
     lines: dict[str, Line] = field(default_factory=dict)
     lanes: dict[int, Lane] = field(default_factory=dict)
+    recorded_lanes: set[int] | None = None
+    """Those that the store of a shared yard has, once that is known."""
     lane_ids: Iterator[int] = field(default_factory=itertools.count)
     revoking: set[int] = field(default_factory=set)
     heads: list[Head] = field(default_factory=list)
