@@ -177,6 +177,11 @@ def test_only_a_log_that_lost_commits_is_refused(yard):
         yard.reaches(f"{cluster}.{job}", COMPLETED)
         crash(yard)
         refuse_damaged_log(store)
+    # Under load the log may just have been copied to the store, and have nothing to lose.
+    yard("rm", cluster)
+    yard("daemon", "stop", "--kill-jobs")
+    yard.sh("true", "--hold")
+    crash(yard)
     zero(f"{store}-wal", 0)
     with pytest.raises(DamagedStoreError, match="lost commits"):
         refuse_damaged_log(store)

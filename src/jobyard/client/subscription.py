@@ -11,8 +11,6 @@ from dataclasses import asdict, dataclass
 
 from jobyard.errors import JobyardError, error_from_wire
 from jobyard.model.subscription import Selection, cursor_in, is_notice
-from jobyard.runner.system import lock_holder
-from jobyard.yard import Yard
 
 from .transport import BrokenConnectionError, NotListeningError, Transport, encode_request, with_query
 from .waiting import Poller
@@ -59,7 +57,9 @@ class Subscription:
         if self.follow or self.consumer is not None or not os.access(yard.store, os.R_OK):
             return None
         yard.check_host()
-        return _replay(yard, self.selection, self.after)
+        from .replay import replay
+
+        return replay(yard, self.selection, self.after)
 
     def _from_manager(self, poller: Poller, patience: Callable[[], float | None]) -> Iterator[Batch]:
         query = {
@@ -151,34 +151,3 @@ class _Receipts:
         if message := self._message():
             with contextlib.suppress(JobyardError, NotListeningError, BrokenConnectionError):
                 self._transport.exchange(message, _LAST_WORD_SECONDS)
-
-
-def _replay(yard: Yard, selection: Selection, after: str | None) -> Iterator[Batch] | None:
-    """None if a manager must first bring the store up to date."""
-    from jobyard.host import user_name
-    from jobyard.manager.cursors import position_of
-    from jobyard.manager.feed import Feed
-    from jobyard.model.access import Caller
-    from jobyard.store.integrity import refuse_damaged_log
-    from jobyard.store.pool import ReadPool
-
-    if lock_holder(yard.lock) is None:
-        refuse_damaged_log(yard.store)
-    pool = ReadPool(yard.store, yard.output)
-
-    def batches() -> Iterator[Batch]:
-        with contextlib.closing(pool):
-            feed = pool.read(
-                lambda store: Feed(
-                    store, Caller(user_name()), selection, position_of(store, after) if after else None
-                )
-            )
-            yield feed.greeting, feed.cursor
-            # Each read is short, so a reader who dawdles keeps no old version of the store alive.
-            while feed.position < feed.opened_at:
-                yield pool.read(lambda store: feed.read(store, feed.opened_at)), feed.cursor
-
-    if pool.read(lambda store: store.has_current_format()):
-        return batches()
-    pool.close()
-    return None
