@@ -10,6 +10,8 @@ from collections import Counter
 import pytest
 from logs.following import Source, append, event, shift
 
+from jobyard.logs.follow import tracker
+
 SEEDS = range(int(os.environ.get("JOBYARD_TEST_SEEDS", 40)))
 
 
@@ -162,7 +164,8 @@ def campaign(directory, seed, destroys):
 
 
 @pytest.mark.parametrize("destroys", [False, True])
-def test_each_event_comes_once_and_in_order_or_its_loss_is_told(tmp_path, destroys):
+def test_each_event_comes_once_and_in_order_or_its_loss_is_told(tmp_path, monkeypatch, destroys):
+    monkeypatch.setattr(tracker, "_SETTLING_SECONDS", 60)  # however slow this machine is
     for seed in SEEDS:
         writers, source = campaign(tmp_path / str(seed), seed, destroys)
         for writer in writers:

@@ -162,7 +162,7 @@ class Follower:
         if isinstance(error, OSError):
             self._lookout.remind(log.path, RETRY_SECONDS)
             self.catalog.report(log.path, problem_of(error), log.uid)
-        elif error.status.st_ino != log.inode:
+        elif error.status.st_ino != log.inode or not stat.S_ISREG(error.status.st_mode):
             self._tracker.doubt(log.series)
         else:
             self.catalog.report(log.path, problem_of(error), error.status.st_uid)
@@ -178,7 +178,7 @@ class Follower:
         if log.is_tainted:
             skip_tainted(catalog, log, descriptor, status.st_size)
         until, known = self._zeros.get(log, (0.0, 0))
-        zeros_from = sys.maxsize if not self._patience else known if until < time.monotonic() else 0
+        zeros_from = (known if until < time.monotonic() else 0) if self._patience else sys.maxsize
         reading = read(catalog, log, descriptor, size, status.st_mtime, zeros_from)
         self._cut.pop(log, None)
         if reading.is_cut:

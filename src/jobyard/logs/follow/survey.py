@@ -221,13 +221,12 @@ class Survey:
         return self._free_views([self._loose[log.inode][0]] if log.inode in self._loose else [], log.series)
 
     def _strangers(self, log: Log) -> list[View]:
-        newest = (path for path, _ in islice(self._loose.values(), _MOST_STRANGERS))
-        alike = (
-            path
-            for path in newest
-            if path not in self._views or log.position.has_head(self._views[path].head)
-        )
-        return self._free_views(alike, log.series)
+        """The files of other names that begin as it did."""
+        for path, _ in islice(self._loose.values(), _MOST_STRANGERS):
+            if path not in self._views:
+                self._view(path, log.series)
+        free = filter(self._is_free, self._views.values())
+        return self._free_views([view.path for view in free if log.position.has_head(view.head)], log.series)
 
     def _judge_the_rest(self, series: str, finding: Finding, may_regrow: Callable[[str], bool]) -> None:
         logs, live = self._logs(series), self._views.get(series)

@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections import Counter
 from itertools import islice
 
 from jobyard.logs.follow.catalog import Catalog, Log
@@ -17,7 +16,7 @@ from jobyard.logs.follow.view import View, status_at
 _MOST_SURVEYED = 1000  # series in one turn
 _LARGE_DIRECTORY = 1000
 _PAUSE_FOR_EACH_ENTRY = 25e-6  # between surveys of a large directory, where one is costly
-_MOST_RETRIES = 3
+_SETTLING_SECONDS = 1.0
 _GONE_KEPT = 2  # in a series that goes on
 
 
@@ -30,7 +29,7 @@ class Tracker:
         self._patience = patience
         self._directories: dict[str, Directory] = {}
         self._doubts: dict[str, dict[str, None]] = {path: {} for path in sorted(patterns.bases)}
-        self._unsettled = Counter[str]()  # by series, the surveys in a row during which files moved
+        self._unsettled: dict[str, float] = {}  # by series, since when files have moved during each survey
         self._missing: dict[Log, None] = {}
         self._cut_back: dict[str, float] = {}  # by series, when to stop waiting for the file to regrow
         self._watched: dict[str, set[str]] = {}  # by series
@@ -132,7 +131,7 @@ class Tracker:
             # Nothing is known of its files, so none is given up. The next listing brings them back.
             for series in self._doubts.pop(directory.path):
                 self.due.pop(series, None)
-                del self._unsettled[series]
+                self._unsettled.pop(series, None)
                 self.lookout.remind(series, RETRY_SECONDS)
             directory.forget()
             return 0
@@ -144,22 +143,18 @@ class Tracker:
         for series in findings:
             doubted.pop(series, None)
         is_listed = bool(batch) and self._list(directory)
-        # A file that was being renamed may only seem lost. In a busy directory that risk is taken in the end.
-        is_calm = signature == signature_at(directory.path)
         unsettled = {
-            series
-            for series, finding in findings.items()
-            if not (is_listed and survey.still_holds(series, finding))
-            or (finding.lost and not is_calm and self._unsettled[series] < _MOST_RETRIES)
+            name for name in findings if not (is_listed and survey.still_holds(name, findings[name]))
         }
-        if unsettled and any(finding.has_moves for finding in findings.values()):
-            unsettled = set(findings)
+        unsettled |= self._worth_retrying(
+            findings, bool(unsettled), signature != signature_at(directory.path)
+        )
         for series, finding in findings.items():
             if series in unsettled:
                 self.doubt(series)
-                self._unsettled[series] += 1
+                self._unsettled.setdefault(series, time.monotonic())
             else:
-                del self._unsettled[series]
+                self._unsettled.pop(series, None)
                 self._apply(series, finding)
         if not doubted:
             del self._doubts[directory.path]
@@ -169,6 +164,14 @@ class Tracker:
         if is_all and self._patience and len(directory.names) > _LARGE_DIRECTORY:
             directory.next_survey = time.monotonic() + len(directory.names) * _PAUSE_FOR_EACH_ENTRY
         return len(findings)
+
+    def _worth_retrying(self, findings: dict[str, Finding], any_moved: bool, is_busy: bool) -> set[str]:
+        """Files that swap names must be settled together, and one that was being renamed may only seem lost.
+        The time is limited, so that one restless file cannot hold up its whole directory."""
+        now = time.monotonic()
+        retried = {name for name in findings if now - self._unsettled.get(name, now) < _SETTLING_SECONDS}
+        any_moved |= is_busy and any(findings[series].lost for series in retried)
+        return retried if any_moved and any(finding.has_moves for finding in findings.values()) else set()
 
     def _may_regrow(self, series: str) -> bool:
         """A log that is shorter than it was may be stale in a cache, or be delivered again from its start."""
@@ -214,9 +217,7 @@ class Tracker:
     def _watch(self, series: str, finding: Finding) -> None:
         catalog = self.catalog
         refused = {view.path: view for view in finding.refused}
-        views = {view.path: view for view in finding.views} | {
-            view.path: view for view in finding.found.values()
-        }
+        views = {view.path: view for view in (*finding.views, *finding.found.values())}
         watched = {
             path for path in views if path in catalog.at or path in refused or self.patterns.match(path)
         }
@@ -245,9 +246,9 @@ class Tracker:
             log.is_rotated = view.path != view.series
             if not is_near:
                 self.doubt(log.series)  # another file may have taken the name that it left
-        # A file renamed to another log's name stays in its series until it is read, to keep events in order.
         was_seen = catalog.is_placed(log) and (log.path, log.inode) == (view.path, view.status.st_ino)
         self.due.get(log.series, set()).discard(log)
+        # A file renamed to another log's name stays in its series until it is read, to keep events in order.
         catalog.place(log, log.series if is_near else view.series, view.path, view.status.st_ino)
         self._missing.pop(log, None)
         self.held.orphans.pop(log, None)
