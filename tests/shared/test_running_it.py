@@ -56,6 +56,8 @@ def test_account_group_and_closed_config(unstarted):
     refusal = alice("run", "--", "true", code=3).stderr
     assert "config.toml is faulty" in refusal and "s3cret" not in refusal
     server.configure()
+    config.chmod(0o600)
+    assert "the manager cannot read" in server.superuser("doctor", code=3).stdout
     server.superuser("daemon", "restart")
     assert server.manager().username() != names.service
     assert bob.json("show", job)["JobStatus"] == COMPLETED

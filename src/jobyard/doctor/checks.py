@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Callable, Iterator
 
 from jobyard.client.results import Finding
@@ -70,11 +71,22 @@ def _check_store(yard: Yard) -> Iterator[Finding]:
         yield ok("store", "there is none yet")
 
 
+def _is_closed_to_manager(yard: Yard) -> bool:
+    if not (yard.is_shared and os.path.exists(yard.config)):
+        return False
+    status = os.stat(yard.config)
+    is_its_group = status.st_gid == os.stat(yard.state).st_gid
+    return not status.st_mode & (stat.S_IRGRP if is_its_group else stat.S_IROTH)
+
+
 def _check_config(yard: Yard) -> Iterator[Finding]:
     config = load_config(yard.config)
     for text in config.warnings:
         yield warning("config", *split_advice(text, "correct it, or take it out"))
-    if not config.warnings:
+    if _is_closed_to_manager(yard):
+        remedy = "run `jobyard daemon restart`, which lets the manager's group read it"
+        yield error("config", f"the manager cannot read {yard.config}", remedy)
+    elif not config.warnings:
         exists = os.path.exists(yard.config)
         yield ok("config", f"{yard.config} is valid" if exists else "no config.toml, and none is needed")
     yield from check_machine(config)
