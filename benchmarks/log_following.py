@@ -1,17 +1,15 @@
 """Measures the follower of other systems' logs, for docs/performance.md.
 
-    python benchmarks/log_following.py [--rounds N] [--dir DIR] [quiet | resume]
+    python benchmarks/log_following.py [--rounds N] [--dir DIR] [quiet] [resume]
 
 It exits with 1 if a target is missed. DIR needs 2 GB.
 """
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import json
 import os
-import platform
 import random
 import resource
 import statistics
@@ -22,7 +20,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from queue_speed import Figure, spread
+from measuring import Figure, main, spread
 
 from jobyard.logs.follow import Follower
 
@@ -138,25 +136,5 @@ def resume(rounds: int, directory: str | None) -> Iterator[Figure]:
         )
 
 
-def main() -> int:
-    benchmarks = {"quiet": quiet, "resume": resume}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("name", nargs="?", choices=benchmarks)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--dir")
-    arguments = parser.parse_args()
-    print(f"{os.cpu_count()} CPUs, {platform.machine()}, Python {platform.python_version()}\n")
-    print("| Work | Measured | Target |\n|---|---|---|")
-    all_met = True
-    for name in [arguments.name] if arguments.name else benchmarks:
-        for figure in benchmarks[name](arguments.rounds, arguments.dir):
-            verdict = figure.target + ("" if figure.is_met else ": MISSED")
-            print(f"| {figure.what} | {figure.measured} | {verdict} |", flush=True)
-            all_met &= figure.is_met
-    return 0 if all_met else 1
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(__doc__, quiet, resume))

@@ -83,3 +83,24 @@ def test_in_python_an_event_counts_once_the_next_is_asked_for(yard):
     yard.client.acknowledge("a", events[0]["cursor"])
     assert take(9) == ["1.4"]
     assert take(9) == []
+
+
+def test_a_follower_learns_its_last_place_when_all_goes_quiet(yard):
+    Follower(yard, "--consumer", "a", "--where", "false")
+    until(lambda: behind(yard))
+    yard("wait", yard.sh("sleep 0.05", "--count", 4))
+    until(lambda: behind(yard) == {"a": 0})
+
+
+def test_a_consumer_is_told_that_its_source_was_attached_anew(yard):
+    yard("wait", yard.sh("true", "--log", "log"))
+    yard("attach", "p", "--logs", "log")
+    events_of(yard, "--consumer", "a", "--source", "p", "--after", "now")
+    yard("wait", yard.sh("true", "--log", "log"))
+    until(lambda: len(events_of(yard, "--source", "p")) == 6)
+    yard("detach", "p")
+    yard("attach", "p", "--logs", "log")
+    assert len(events_of(yard, "--source", "p")) == 6
+    done = yard("events", "--consumer", "a", "--source", "p", "--format", "seg")
+    assert [line.split(";")[2] for line in done.stdout.split()] == ["2.0"] * 3 + ["1.0"] * 3 + ["2.0"] * 3
+    assert "read from their start" in done.stderr

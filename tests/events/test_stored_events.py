@@ -4,7 +4,7 @@ import contextlib
 import json
 
 import apsw
-from harness import until
+from harness import lines_of, until
 from harness.subscribers import events_of, told
 
 from jobyard.store.schema import APPLICATION_ID, MIGRATIONS
@@ -58,7 +58,7 @@ def test_a_salvage_keeps_consumers_and_sources_and_tells_what_is_lost(yard):
     assert json.loads(yard("doctor", "--salvage", "--json", code=None).stdout)["losses"]["lost_events"] == 1
     done = yard("events", "--json", "--consumer", "a")
     assert told(map(json.loads, done.stdout.splitlines())) == [("3.0", "submit"), ("3.2", "submit")]
-    assert "1 of the events before this may be lost" in done.stderr
+    assert "1 of the events before this are lost" in done.stderr
     until(lambda: yard.client.sources()[0]["caught_up"])
     assert events_of(yard, "--source", "all") == before[:-2] + before[-1:]
     assert "expired" in yard("events", "--after", before[0]["cursor"].split("-")[0] + "-1", code=2).stderr
@@ -67,6 +67,22 @@ def test_a_salvage_keeps_consumers_and_sources_and_tells_what_is_lost(yard):
 def test_a_damaged_event_is_never_passed_on(yard):
     yard.sh("true", "--hold", "--count", 3)
     damage_an_event(yard, 2)
+    yard.sh("true", "--hold")
+    yard("daemon", "stop")
+    yard.alter_store("UPDATE events SET type = 'subm\"t' WHERE seq = 4")
     for words in ([], ["--json"], ["--consumer", "a"]):
         done = yard("events", *words)
         assert len(done.stdout.splitlines()) == 2 and "damaged in the store" in done.stderr
+
+
+def test_a_sink_whose_place_is_lost_misses_nothing(yard):
+    sink = 'gpus = []\n[sinks.s]\nkind = "command"\ncommand = ["sh", "-c", "cat >> {}/later/got"]'
+    yard.configure(sink.format(yard.work))
+    yard.sh("true", "--hold", "--count", 3)
+    damage_an_event(yard, 2)
+    yard.alter_store("DELETE FROM consumers")
+    yard("doctor", "--salvage", code=None)
+    (yard.work / "later").mkdir()
+    yard("daemon", "start")
+    got = until(lambda: (lines := lines_of(yard.work / "later/got"))[2:] and lines)
+    assert told(map(json.loads, got)) == [("1.0", "submit"), ("1.2", "submit"), (None, "notice")]

@@ -202,3 +202,10 @@ def test_bad_arguments_are_refused_in_python(yard):
             yard.client.events(**arguments)
     with pytest.raises(jobyard.UnknownJobError):
         next(yard.client.events(5, follow=True))
+
+
+def test_now_is_the_moment_of_the_call(yard):
+    yard.sh("true", "--hold")
+    events = yard.client.events(after="now", follow=True)
+    yard.sh("true", "--hold")
+    assert told([next(events)]) == [("2.0", "submit")]

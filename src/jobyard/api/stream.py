@@ -9,16 +9,19 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
+import logging
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from jobyard.errors import JobyardError
+from jobyard.errors import JobyardError, internal_error
 from jobyard.manager.feed import Feed
 from jobyard.manager.hub import Hub
 from jobyard.model.subscription import cursor_in, is_notice
+
+log = logging.getLogger(__name__)
 
 _PROGRESS_SECONDS = 1.0
 
@@ -59,27 +62,38 @@ class EventStream(Response):
             async with contextlib.aclosing(self._texts()) as texts:
                 async for text in texts:
                     await send({"type": "http.response.body", "body": text.encode(), "more_body": True})
-        except JobyardError as error:
+        except Exception as failure:
+            if not isinstance(failure, JobyardError):
+                log.exception("a stream of events failed")
+            error = failure if isinstance(failure, JobyardError) else internal_error(failure)
             last = f"event: error\ndata: {json.dumps({'error': error.kind, 'message': str(error)})}\n\n"
         await send({"type": "http.response.body", "body": last.encode()})
 
     async def _texts(self) -> AsyncGenerator[str]:
-        feed, told_at = self._feed, 0.0
+        feed = self._feed
+        told, next_progress = feed.position, 0.0
+
+        def patience() -> float | None:
+            return None if told == feed.position else next_progress - time.monotonic()
+
         is_caught_up = feed.position >= feed.opened_at
         yield _frames(feed.greeting) + (f": caught-up {feed.cursor}\n\n" if is_caught_up else "")
         if is_caught_up and not self._follow:
             return
-        async with contextlib.aclosing(self._hub.batches(feed)) as batches:
+        async with contextlib.aclosing(self._hub.batches(feed, patience)) as batches:
             async for lines in batches:
                 if not await self._may_go_on():
                     return
+                text = _frames(lines)
                 if not is_caught_up and feed.position >= feed.opened_at:
-                    is_caught_up = True
-                    yield _frames(lines) + f": caught-up {feed.cursor}\n\n"
-                    if not self._follow:
-                        return
-                elif lines:
-                    yield _frames(lines)
-                elif time.monotonic() > told_at + _PROGRESS_SECONDS:
-                    told_at = time.monotonic()
-                    yield f": at {feed.cursor}\n\n"
+                    is_caught_up, told = True, feed.position
+                    text += f": caught-up {feed.cursor}\n\n"
+                elif lines and cursor_in(lines[-1]) == feed.cursor:
+                    told = feed.position
+                elif time.monotonic() >= next_progress:
+                    told, next_progress = feed.position, time.monotonic() + _PROGRESS_SECONDS
+                    text += f": at {feed.cursor}\n\n"
+                if text:
+                    yield text
+                if is_caught_up and not self._follow:
+                    return

@@ -39,6 +39,8 @@ class EventClient(ClientBase):
         `after` is a cursor, "now" or "oldest". A `consumer` begins where it left off, and an event counts as
         dealt with once the next is asked for. Notices of damage or loss go to `on_warning`.
         """
+        if after == "now":  # the moment of this call, and not of the first `next`
+            after = self._transport.get("/summary?limit=0")["cursor"]
         subscription = self._subscribe(ids, follow, after, since, consumer, where, source)
 
         decode = json.JSONDecoder().raw_decode

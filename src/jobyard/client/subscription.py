@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import asdict, dataclass
 
-from jobyard.errors import JobyardError, error_from_wire
+from jobyard.errors import JobyardError, UnavailableError, error_from_wire
 from jobyard.model.subscription import Selection, cursor_in, is_notice
 
 from .transport import BrokenConnectionError, NotListeningError, Transport, encode_request, with_query
@@ -126,7 +126,10 @@ class _Receipts:
     def note(self, cursor: str) -> None:
         self._reached = cursor
         if time.monotonic() >= self._due:
-            self.send()
+            try:
+                self.send()
+            except UnavailableError:  # such as a full disk, from which the yard recovers
+                self._due = time.monotonic() + _LONGEST_SILENCE
 
     def patience(self) -> float | None:
         """For how many seconds what is unsent can wait."""

@@ -23,6 +23,7 @@ from jobyard.store.reader import Reader
 from .cursors import check_kept, cursor_of
 from .selection import own_ids
 
+_PAGE_SECONDS = 0.05
 _NUMBERED = {name: f'{{"EventTypeNumber":{number}' for name, number in TYPE_NUMBERS.items()}
 
 
@@ -39,7 +40,7 @@ def json_lines(yard_id: str, rows: Iterable[Row]) -> list[str]:
         if key != NO_JOB:
             # Events of the store's first format name no owner.
             job, origin = f'"{format_logged_key(key)}"', f',"owner":{owner or _own_name()}'
-            if source is None:
+            if source is None and kind in _NUMBERED:
                 attrs = _NUMBERED[kind] + ("}" if attrs == "{}" else "," + attrs[1:])
         if file:
             origin += f',"file":{file}'
@@ -54,13 +55,13 @@ class Feed:
     def __init__(self, store: Reader, caller: Caller, selection: Selection, after: int | None) -> None:
         """With no `after`, it begins at the oldest event kept."""
         self.yard_id: str = store.meta("yard_id")
-        self.position = store.events.floor() if after is None else after
         self.opened_at = store.events.head()
         self.has_constraint = selection.where is not None
         self.is_cheap: bool | None = None
         """Whether its constraint has always been quick to evaluate. None until it is tried."""
         self._where = None if selection.where is None else parse_constraint(selection.where)
-        self.sieve = _sieve(store, caller, selection)
+        self.sieve, first_seq = _sieve(store, caller, selection)
+        self.position = max(store.events.floor(), first_seq - 1) if after is None else after
         self.is_anchored = after is not None
         """False until it has a place whose loss would be a gap."""
         check_kept(store, self.position)
@@ -88,10 +89,13 @@ class Feed:
         check_kept(store, after)
         rows, position = store.events.page(after, max(after, until), self.sieve)
         lines = json_lines(self.yard_id, rows)
-        if self._where is not None:
-            lines = self.matching(
-                (line, ad_of(store, row, line)) for line, row in zip(lines, rows, strict=True)
-            )
+        if self.has_constraint:
+            candidates, lines, deadline = zip(lines, rows, strict=True), [], time.monotonic() + _PAGE_SECONDS
+            for line, row in candidates:
+                lines += self.matching([(line, ad_of(store, row, line))])
+                if time.monotonic() > deadline:
+                    position = row[0]
+                    break
         self.position, self.is_anchored = position, True
         return lines
 
@@ -108,7 +112,8 @@ def ad_of(store: Reader, row: Row, line: str) -> ClassAd | None:
     return ClassAd(*event_facts(event), job.ad() if job else {})
 
 
-def _sieve(store: Reader, caller: Caller, selection: Selection) -> Sieve:
+def _sieve(store: Reader, caller: Caller, selection: Selection) -> tuple[Sieve, int]:
+    """Also returns where the source begins."""
     name, first_seq = selection.source, 0
     if name not in (YARD, ALL):
         source = store.sources.named(name)
@@ -119,4 +124,4 @@ def _sieve(store: Reader, caller: Caller, selection: Selection) -> Sieve:
         ids = own_ids(store, caller, list(selection.ids), "read the events of")
     else:
         ids = without_overlaps([parse_id(text) for text in selection.ids])
-    return Sieve(name, tuple(job_id.keys for job_id in ids), caller.confined_to, selection.since, first_seq)
+    return Sieve(name, tuple(job_id.keys for job_id in ids), caller.confined_to, selection.since), first_seq

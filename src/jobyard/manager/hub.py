@@ -62,6 +62,7 @@ class Hub:
         self._chunks: dict[int, asyncio.Future[_Chunk]] = {}
         # Apart, so that long replays and costly constraints hold up no query and no live reader.
         self._live = ThreadPoolExecutor(1, "live events")
+        self._constraints = ThreadPoolExecutor(2, "live constraints")
         self._behind = ThreadPoolExecutor(2, "past events")
 
     def announce(self, head: int) -> None:
@@ -80,15 +81,21 @@ class Hub:
         self._is_closed = True
         self._news.set()
 
-    async def batches(self, feed: Feed) -> AsyncGenerator[list[str]]:
-        """One each time that the feed moves on, even if none of the events were for it. Ends with the hub."""
+    async def batches(
+        self, feed: Feed, patience: Callable[[], float | None] = lambda: None
+    ) -> AsyncGenerator[list[str]]:
+        """One each time that the feed moves on, or its patience ends, even if empty. Ends with the hub."""
         self.subscribers += 1
         try:
             while not self._is_closed:
                 if feed.position < (head := max(self._head, feed.opened_at)):
                     yield await self._advance(feed, head)
-                else:
-                    await self._news.wait()
+                    continue
+                try:
+                    async with asyncio.timeout(patience()):
+                        await self._news.wait()
+                except TimeoutError:
+                    yield []
         finally:
             self.subscribers -= 1
             if not self.subscribers:
@@ -98,12 +105,13 @@ class Hub:
         after, behind = feed.position, head - feed.position
         is_choosy = bool(feed.sieve.keys or feed.sieve.since)
         most_shared = _FEW if feed.has_constraint else _NEAR_THE_HEAD if is_choosy else behind
+        live = self._constraints if feed.has_constraint else self._live
+        threads = live if behind <= _NEAR_THE_HEAD else self._behind
         if not feed.is_anchored or behind > most_shared:
-            return await self._read(self._behind, lambda store: feed.read(store, head))
+            return await self._read(threads, lambda store: feed.read(store, head))
         if (reading := self._chunks.get(after)) is None:
             question = functools.partial(_read_chunk, yard_id=feed.yard_id, after=after, until=head)
-            threads = self._live if behind <= _NEAR_THE_HEAD else self._behind
-            reading = self._chunks[after] = self._read(threads, question)
+            reading = self._chunks[after] = self._read(self._live if threads is live else threads, question)
             if len(self._chunks) > _CHUNKS_KEPT:
                 del self._chunks[next(iter(self._chunks))]
         try:
@@ -129,7 +137,7 @@ class Hub:
             feed.is_cheap = is_quick and feed.is_cheap is not False
             return matching
 
-        return evaluate() if feed.is_cheap else await self._loop.run_in_executor(self._behind, evaluate)
+        return evaluate() if feed.is_cheap else await self._loop.run_in_executor(self._constraints, evaluate)
 
     def _read(self, threads: ThreadPoolExecutor, question: Callable[[Reader], T]) -> asyncio.Future[T]:
         return self._loop.run_in_executor(threads, self._access.read_blocking, question)

@@ -64,7 +64,7 @@ class Mail(Chore):
                 notice = f"{plural(len(rows), 'event')} could not be mailed to {address}: {problem!s:.1000}"
                 turn.ledger.add_notice(notice, turn.now, self._uid)
 
-        self._access.write_blocking(settle)
+        self._access.insist_blocking(settle)
         return True
 
 

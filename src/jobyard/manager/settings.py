@@ -54,7 +54,7 @@ class Settings:
     async def close(self, sinks: Sinks) -> None:
         async with self._following:
             self._is_closed = True
-            await sinks.use(())
+            await sinks.stop()
 
     async def follow(self, writer: Writer, sinks: Sinks) -> None:
         async with self._following:

@@ -31,11 +31,16 @@ _LONGEST_RETRY_SECONDS = 30.0
 _STOP_PATIENCE = 1.0
 
 
-def _register(turn: Turn, config: SinkConfig) -> None:
-    turn.ledger.flush()
-    if turn.ledger.consumers.position(None, SINK_PREFIX + config.name) is None:
-        start = position_of(turn.ledger, "oldest" if config.from_oldest else "now")
-        turn.ledger.consumers.move(None, SINK_PREFIX + config.name, start, turn.now)
+def _register(turn: Turn, configs: Sequence[SinkConfig]) -> None:
+    ledger = turn.ledger
+    ledger.flush()
+    # After a salvage, a sink with no place may have lost it, and must rather repeat events than miss them.
+    if was_salvaged := ledger.meta("salvaged"):
+        ledger.set_meta("salvaged", 0)
+    for config in configs:
+        if ledger.consumers.position(None, SINK_PREFIX + config.name) is None:
+            start = position_of(ledger, "oldest" if config.from_oldest or was_salvaged else "now")
+            ledger.consumers.move(None, SINK_PREFIX + config.name, start, turn.now)
 
 
 class _Pump:
@@ -107,7 +112,7 @@ class _Pump:
             if events:
                 await in_own_thread(functools.partial(sink.deliver, events))
             reached = cursor or events[-1]["cursor"]
-            await self._access.write(
+            await self._access.insist(
                 lambda turn: turn.ledger.consumers.move(
                     None, self._name, position_of(turn.ledger, reached), turn.now
                 )
@@ -124,11 +129,14 @@ class Sinks:
     def problems(self) -> dict[str, str | None]:
         return {SINK_PREFIX + name: pump.problem for name, pump in self._pumps.items()}
 
+    async def stop(self, except_for: Sequence[SinkConfig] = ()) -> None:
+        outdated = [name for name, pump in self._pumps.items() if pump.config not in except_for]
+        await asyncio.gather(*(self._pumps.pop(name).stop() for name in outdated))
+
     async def use(self, configs: Sequence[SinkConfig]) -> None:
         """Once this returns, each sink gets every later event."""
-        outdated = [name for name, pump in self._pumps.items() if pump.config not in configs]
-        await asyncio.gather(*(self._pumps.pop(name).stop() for name in outdated))
+        await self.stop(except_for=configs)
+        await self._access.write(lambda turn: _register(turn, configs))
         for config in configs:
             if config.name not in self._pumps:
-                await self._access.write(functools.partial(_register, config=config))
                 self._pumps[config.name] = _Pump(config, self._access, self._hub)

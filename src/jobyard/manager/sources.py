@@ -184,4 +184,6 @@ def _remove(turn: Turn, caller: Caller, name: str) -> dict[str, str]:
             f"{source.owner} attached {name}, so you cannot detach it\n  ask them or an admin"
         )
     turn.ledger.sources.remove(name)
+    notice = f"{name} was detached; if it is attached again, its files are read from their start"
+    turn.ledger.add_notice(notice, turn.now, None if source.is_trusted else source.uid, name)
     return {"token": source.token}

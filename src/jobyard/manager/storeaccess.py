@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Callable
 from typing import TypeVar
 
 from jobyard.model.access import Caller
+from jobyard.store.database import DiskFullError
 from jobyard.store.pool import ReadPool
 from jobyard.store.reader import Reader
 from jobyard.store.turn import Turn
+from jobyard.threads import in_own_thread
 
 from .writer import Writer
 
 T = TypeVar("T")
+
+_RETRY_SECONDS = 1.0
 
 
 class StoreAccess:
@@ -25,6 +30,20 @@ class StoreAccess:
 
     def write_blocking(self, work: Callable[[Turn], T]) -> T:
         return self._writer.request(work).result()
+
+    def insist_blocking(self, work: Callable[[Turn], None]) -> None:
+        """For recording what has been done outside, and would be done again if this were given up."""
+        while True:
+            try:
+                return self.write_blocking(work)
+            except DiskFullError:
+                time.sleep(_RETRY_SECONDS)
+
+    async def insist(self, work: Callable[[Turn], None]) -> None:
+        try:
+            await self.write(work)
+        except DiskFullError:
+            await in_own_thread(lambda: self.insist_blocking(work))
 
     async def read(self, question: Callable[[Reader], T], caller: Caller | None = None) -> T:
         return await asyncio.to_thread(self.read_blocking, question, caller)

@@ -153,18 +153,17 @@ class Writer(threading.Thread):
             admit_more(turn)
             may_start = not (self._space.is_full or self.is_stopping)
             self.engine.dispatch(turn, self.config, may_start)
-            self._pruner.tend(turn, self.config.retention)
             ledger.flush()
             timers = (
-                self._pruner.due,
                 ledger.next_due(),
                 self.engine.wake_at,
                 turn.now + _RETRY_SECONDS if self._space.is_full else None,
             )
         self.machine = turn.machine
         self.engine.send_orders()
+        prune_at = None if self._space.is_full else self._pruner.tend(ledger, self.config.retention, turn.now)
         self._on_commit(turn)
-        self._wake_at = min((timer for timer in timers if timer is not None), default=None)
+        self._wake_at = min((timer for timer in (*timers, prune_at) if timer is not None), default=None)
         return outcomes
 
     def _do(self, task: _Task, turn: Turn) -> Any:

@@ -15,7 +15,7 @@ from jobyard.units import parse_duration
 from .events import iso_time, seconds_of
 from .ids import parse_id
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+_NAME = re.compile(r"(?a)\w[\w.-]{0,63}")
 _CURSOR_START = len('{"cursor":"')
 
 
@@ -40,7 +40,7 @@ def check_name(name: str, of_what: str) -> None:
     if not _NAME.fullmatch(name):
         raise InputError(
             f"{name[:80]!r} cannot name a {of_what}\n"
-            "  use up to 64 letters, digits and _ . -, a letter or digit first"
+            "  use up to 64 letters, digits, _ . and -, with neither of the last two first"
         )
 
 

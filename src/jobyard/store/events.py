@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import bisect
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from jobyard.model.events import TYPE_NUMBERS, UNKNOWN
 from jobyard.model.ids import NO_JOB
 
 from .part import Part
@@ -18,6 +20,7 @@ _CHECKED = COLUMNS.replace("attrs", "iif(json_valid(attrs, 2), attrs, '')")
 _DAMAGED = '{"Message":"an event is damaged in the store, and was skipped; see `jobyard doctor`"}'
 YARD, ALL = "yard", "all"
 
+_TYPES = frozenset({*TYPE_NUMBERS, UNKNOWN, "notice"})
 _PAGE_ROWS = 2000
 _PAGE_BYTES = 4 << 20
 _MOST_SCANNED = 50_000
@@ -31,18 +34,21 @@ class Sieve(NamedTuple):
 
     source: str = ALL
     keys: tuple[tuple[int, int], ...] = ()
+    """The first and last of each range, in order and with no overlap."""
     uid: int | None = None
     since: float | None = None
-    first_seq: int = 0
 
     def passes(self, row: Row) -> bool:
-        seq, time, job, _, _, _, uid, source, _ = row
+        _, time, job, _, _, _, uid, source, _ = row
         if (self.uid is not None and uid not in (self.uid, None)) or (self.since and time < self.since):
             return False
-        is_of_source = self.source in (ALL, source or YARD) and seq >= self.first_seq
+        is_of_source = self.source in (ALL, source or YARD)
         if job == NO_JOB:
             return is_of_source or source is None
-        return is_of_source and (not self.keys or any(first <= job <= last for first, last in self.keys))
+        if not (is_of_source and self.keys):
+            return is_of_source
+        following = bisect.bisect(self.keys, (job + 1,))
+        return following > 0 and job <= self.keys[following - 1][1]
 
     def rough_sql(self) -> tuple[str, list[object]]:
         """Lets through all that `passes` does, and spares it most of the rest."""
@@ -56,6 +62,11 @@ class Sieve(NamedTuple):
         if self.keys:
             terms.append((f"(+job BETWEEN ? AND ? OR +job = {NO_JOB})", [self.keys[0][0], self.keys[-1][1]]))
         return " AND ".join(sql for sql, _ in terms), [value for _, values in terms for value in values]
+
+
+def _notice_of_damage(row: Row) -> Row:
+    seq, time, _, _, _, _, uid, source, _ = row
+    return seq, time, NO_JOB, "notice", _DAMAGED, None, uid, source, None
 
 
 class Events(Part):
@@ -88,9 +99,7 @@ class Events(Part):
         rows: list[Row] = []
         size = 0
         for row in found:
-            rows.append(
-                row if row[4] else (row[0], row[1], NO_JOB, "notice", _DAMAGED, None, row[6], row[7], None)
-            )
+            rows.append(row if row[4] and row[3] in _TYPES else _notice_of_damage(row))
             size += len(row[4])
             if len(rows) >= _PAGE_ROWS or size > _PAGE_BYTES:
                 until = row[0]
@@ -99,13 +108,14 @@ class Events(Part):
 
     def _of_jobs(self, after: int, until: int, sieve: Sieve) -> list[int] | None:
         """None if they are so many that it is quicker to read all the events."""
-        sql = """SELECT seq FROM events INDEXED BY events_by_job
-                 WHERE job BETWEEN ? AND ? AND seq > ? AND seq <= ? LIMIT ?"""
+        entries = "SELECT seq FROM events INDEXED BY events_by_job WHERE job BETWEEN ? AND ?"
+        room = _MOST_FOUND_BY_INDEX
         seqs: list[int] = []
         for span in (*sieve.keys, (NO_JOB, NO_JOB)):
-            seqs += (seq for (seq,) in self._rows(sql, *span, after, until, _MOST_FOUND_BY_INDEX))
-            if len(seqs) >= _MOST_FOUND_BY_INDEX:
+            room -= self._value(f"SELECT count(*) FROM ({entries} LIMIT ?)", *span, room)
+            if not room:
                 return None
+            seqs += (seq for (seq,) in self._rows(f"{entries} AND seq > ? AND seq <= ?", *span, after, until))
         return seqs
 
     def size(self) -> int:

@@ -26,6 +26,10 @@ _ATTEMPTS_SKIPPED = (
     100_000_000  # when the count is lost: more than can have been made since the last one seen
 )
 _MOST_EVENTS = 1 << 40
+_NOTICE = (
+    "the store was damaged and salvaged, and {} of the events before this are lost\n"
+    "  a consumer, sink or source that lost its place begins again, and a user log may lack its last events"
+)
 _BACKLOGS = ("log_backlog", "mail_backlog")
 
 
@@ -156,10 +160,9 @@ class Draft:
         for name in ("events_floor", "events_floor_time"):
             self.ledger.set_meta(name, self._number(name))
         self.ledger.events.measure_afresh()
-        if lost or not is_exact:
-            amount = f"{lost:,}" if is_exact else f"{lost:,} or more" if lost else "some"
-            message = f"the store was damaged and salvaged: {amount} of the events before this may be lost"
-            self.ledger.add_notice(message, time.time())
+        amount = f"{lost:,}" if is_exact else f"{lost:,} or more" if lost else "perhaps some"
+        self.ledger.add_notice(_NOTICE.format(amount), time.time())
+        self.ledger.set_meta("salvaged", 1)
         return saved, lost, not is_exact
 
     def _number(self, name: str) -> int:
