@@ -52,7 +52,10 @@ class WaitTimeoutError(JobyardError, TimeoutError):
 
 
 def error_from_wire(kind: str, message: str) -> JobyardError:
-    kinds = {error.kind: error for error in (UnknownJobError, InputError, CursorExpiredError, ForbiddenError)}
+    kinds = {
+        error.kind: error
+        for error in (JobyardError, UnknownJobError, InputError, CursorExpiredError, ForbiddenError)
+    }
     return kinds.get(kind, UnavailableError)(message)
 
 

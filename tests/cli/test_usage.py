@@ -54,7 +54,7 @@ def test_mistakes_get_a_cause_and_a_next_step(yard):
         "run --memory 99999999T -- true": "too large",
         "console": "this version",
         "list slots": "this version",
-        "attach pool": "which logs",
+        "attach pool": "after --logs",
         "attach all --logs x": "choose another",
         "attach 'a b' --logs x": "cannot name a source",
         "detach nothing": "no source named",

@@ -1,8 +1,11 @@
 import itertools
+import json
 import signal
+import subprocess
+import sys
 
 import pytest
-from harness import kill, until
+from harness import kill, lines_of, until
 from harness.subscribers import Follower, events_of, told
 
 
@@ -45,19 +48,20 @@ def test_what_could_not_be_written_is_not_acknowledged(yard):
     assert len(events_of(yard, "--consumer", "a")) == 1
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
-def test_a_reader_that_is_killed_in_the_middle_loses_nothing(yard, number):
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT])
+def test_a_reader_that_is_killed_again_and_again_loses_nothing(yard, number):
     yard.sh("true", "--hold", "--count", 20_000)
-    reader = yard.spawn("events", "--json", "--consumer", "a")
-    printed = [reader.stdout.readline() for _ in range(5000)]
-    reader.send_signal(number)
-    assert reader.wait() == -number
-    printed += reader.stdout.readlines()
-    everything, rest = (yard("events", "--json", *words).stdout for words in ([], ["--consumer", "a"]))
-    assert everything.startswith("".join(printed)) and printed[-1].endswith("\n")
-    assert everything.endswith(rest)
-    repeated = len(printed) + rest.count("\n") - 20_000
-    assert 0 <= repeated <= (30 if number == signal.SIGTERM else len(printed))
+    everything, place = yard("events", "--json").stdout.splitlines(keepends=True), 0
+    for count in (1, 5000, 300, 7000):
+        reader = yard.spawn("events", "--json", "--consumer", "a")
+        printed = [reader.stdout.readline() for _ in range(count)]
+        reader.send_signal(number)
+        assert reader.wait() == -number
+        printed += reader.stdout.readlines()
+        start = everything.index(printed[0])
+        assert printed == everything[start : start + len(printed)]
+        assert start <= place and len("".join(everything[start:place])) <= 4096 * (number == signal.SIGKILL)
+        place = start + len(printed)
 
 
 def test_a_follower_acknowledges_as_it_goes_even_what_it_did_not_ask_for(yard):
@@ -104,3 +108,29 @@ def test_a_consumer_is_told_that_its_source_was_attached_anew(yard):
     done = yard("events", "--consumer", "a", "--source", "p", "--format", "seg")
     assert [line.split(";")[2] for line in done.stdout.split()] == ["2.0"] * 3 + ["1.0"] * 3 + ["2.0"] * 3
     assert "read from their start" in done.stderr
+
+
+def test_a_python_reader_that_is_killed_gets_only_the_event_in_hand_again(yard):
+    yard.sh("true", "--hold", "--count", 3000)
+    script = """if True:
+        import os, jobyard
+        for event in jobyard.Client().events(consumer="a"):
+            if event["job"] == "1.2345":
+                os.kill(os.getpid(), 9)"""
+    assert subprocess.run([sys.executable, "-c", script], env=yard.env).returncode == -9
+    assert events_of(yard, "--consumer", "a")[0]["job"] == "1.2345"
+
+
+def test_a_sink_is_moved_past_an_event_that_its_receiver_refuses(yard):
+    script = f"cd {yard.work}; tee new | grep -q 'job.: *.1.0' && exit 1; cat new >> got"
+    yard.configure(f'[sinks.s]\nkind = "command"\nbatch = 1\ncommand = ["sh", "-c", "{script}"]')
+    yard.sh("true", "--hold", "--count", 2)
+    until(lambda: "sink:s" in yard("doctor").stdout)
+    yard("events", "--consumer", "sink:s", "--after", events_of(yard)[0]["cursor"])
+    until(lambda: behind(yard) == {"sink:s": 0})
+    assert told(map(json.loads, lines_of(yard.work / "got"))) == [("1.1", "submit")]
+    assert "is in use" in yard("events", "--consumer", "sink:s", "--forget", code=2).stderr
+    yard.configure()
+    assert "--forget" in yard("list", "consumers").stdout
+    yard("events", "--consumer", "sink:s", "--forget")
+    assert behind(yard) == {}

@@ -20,6 +20,7 @@ def kept(yard):
 def age(yard, days):
     yard("daemon", "stop")
     yard.alter_store("UPDATE events SET stored = stored - ? * 86400", days)
+    yard.alter_store("UPDATE clusters SET ad = json_set(ad, '$.QDate', (ad ->> 'QDate') - ? * 86400)", days)
     yard("daemon", "start")
 
 
@@ -33,7 +34,8 @@ def test_by_default_events_go_after_ninety_days_and_jobs_stay(yard):
     until(lambda: kept(yard) == 1)
     assert told(events_of(yard)) == told(events_of(yard, "--after", last["cursor"])) == [("2.0", "submit")]
     assert yard.ad(1)["ExitCode"] == 0
-    assert "no longer kept" in yard("events", "--since", "1000").stderr
+    assert "no longer kept" in yard("events", "--since", "0").stderr
+    assert "no longer kept" in yard("events", 1).stderr
     for words in ([], ["--follow"]):
         refusal = yard("events", "--after", first["cursor"], *words, code=2)
         assert "has expired" in refusal.stderr and refusal.stdout == ""

@@ -4,7 +4,7 @@ import random
 import re
 import signal
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import htcondor2
 import pytest
@@ -72,7 +72,9 @@ def test_since_is_inclusive_and_takes_several_spellings(yard):
         ]
     assert len(list(yard.client.events(since=datetime.fromtimestamp(1700000300, UTC)))) == 1
     yard.sh("true", "--hold")
-    assert told(events_of(yard, "--since", "1h")) == [("2.0", "submit")]
+    for since in ("1h", "20240101"):
+        assert told(events_of(yard, "--since", since)) == [("2.0", "submit")]
+    assert told(yard.client.events(since=timedelta(hours=1))) == [("2.0", "submit")]
 
 
 @pytest.mark.parametrize("through_manager", [False, True])
@@ -94,6 +96,7 @@ def test_ids_and_constraints_select(yard, through_manager):
     assert selected("--where", 'JobBatchName == "pair" && Type == "execute" && ProcId == 0') == [
         ("1.0", "execute")
     ]
+    assert len(selected(1, "--where", 'MyType == "JobTerminatedEvent" && Proc == 1')) == 2
     assert selected(9, code=1) == selected("--where", "1 +", code=2) == []
 
 
@@ -197,7 +200,13 @@ def test_a_reader_that_never_reads_holds_up_nobody(yard):
 
 
 def test_bad_arguments_are_refused_in_python(yard):
-    for arguments in ({"since": "soon"}, {"after": ""}, {"where": " "}):
+    for arguments in (
+        {"since": "soon"},
+        {"after": ""},
+        {"where": " "},
+        {"after": 3},
+        {"since": 1898197000000},
+    ):
         with pytest.raises(jobyard.InputError):
             yard.client.events(**arguments)
     with pytest.raises(jobyard.UnknownJobError):
@@ -209,3 +218,14 @@ def test_now_is_the_moment_of_the_call(yard):
     events = yard.client.events(after="now", follow=True)
     yard.sh("true", "--hold")
     assert told([next(events)]) == [("2.0", "submit")]
+
+
+def test_following_ends_with_its_reader_or_its_time(yard):
+    yard.sh("true", "--hold")
+    follower = yard.spawn("events", "--follow", stderr=None)
+    follower.stdout.readline()
+    follower.stdout.close()
+    assert follower.wait() == 141
+    follower.stdout = None
+    with pytest.raises(jobyard.WaitTimeoutError):
+        list(yard.client.events(follow=True, timeout=0.3))

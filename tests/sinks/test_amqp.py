@@ -46,6 +46,16 @@ def test_a_queue_is_bound_to_the_exchange(rabbit, amqp):
 
 
 @pytest.mark.tools
+@pytest.mark.parametrize("kind", ["direct", "topic", "fanout"])
+def test_a_queue_with_no_routing_key_gets_each_event_once(rabbit, amqp, kind):
+    sent = [event(0), event(1, "hold")]
+    amqp(f'exchange = "amq.{kind}"', f'queue = "all-{kind}"').deliver(sent)
+    assert rabbit.events(f"all-{kind}") == sent
+    with rabbit.channel() as channel:
+        channel.queue_delete(f"all-{kind}")
+
+
+@pytest.mark.tools
 def test_a_full_queue_refuses_and_loses_nothing(rabbit, amqp):
     with rabbit.channel() as channel:
         channel.queue_declare("small", arguments={"x-max-length": 3, "x-overflow": "reject-publish"})
@@ -138,4 +148,4 @@ def test_without_pika_it_says_what_to_install(make_sink, closing, monkeypatch):
     monkeypatch.setitem(sys.modules, "pika", None)
     monkeypatch.delitem(sys.modules, "jobyard.sinks.broker", raising=False)
     sink = make_sink("amqp", f'url = "amqp://127.0.0.1:{port}"', 'queue = "q"')
-    assert "pip install 'jobyard[amqp]'" in failure(sink, events(1))
+    assert "pip install 'pika<2'" in failure(sink, events(1))

@@ -64,7 +64,7 @@ async def _body(request: Request) -> bytes:
 
 def _endpoint(manager: Manager, route: Route) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
-        if route.method == "GET":
+        if route.method == "GET" or route.reads_lines:
             query = request.scope["query_string"].decode("utf-8", "surrogateescape")
             values = route.fields.from_query(QueryParams(parse_qsl(query, errors="surrogateescape")))
         elif len(body := await _body(request)) > _PARSED_IN_PLACE:
@@ -78,9 +78,7 @@ def _endpoint(manager: Manager, route: Route) -> Callable[[Request], Awaitable[R
         caller = await manager.caller(peer_of(request))
         user = "" if caller.uid is None else f"{caller.uid} "
         token = token and f"{user}{route.path} {token}"
-        result = await route.handler(
-            Call(manager, {**values, **request.path_params}, token, caller, request.headers)
-        )
+        result = await route.handler(Call(manager, {**values, **request.path_params}, token, caller, request))
         return result if isinstance(result, Response) else _json(result)
 
     return endpoint

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
-from jobyard.model.subscription import Selection, parse_since
+from starlette.requests import ClientDisconnect
+
+from jobyard.model.subscription import Selection, check_name, parse_since
 
 from .fields import Fields
 from .registry import IDS, Call, list_field, route, text_field
-from .stream import EventStream
+from .stream import EventStream, until_the_first_ends
 
+_LONGEST_RECEIPTS = 200
 _CONSUMER = text_field("A name under which the yard remembers how far you have read")
 
 
@@ -38,7 +42,7 @@ async def _events(call: Call) -> EventStream:
     values, manager, caller = call.values, call.manager, call.caller
     since = None if values["since"] is None else parse_since(values["since"])
     selection = Selection(values["ids"], values["where"], values["source"], since)
-    resumed = call.headers.get("Last-Event-ID") or None
+    resumed = call.request.headers.get("Last-Event-ID") or None
     feed = await manager.events.open(caller, selection, values["consumer"], values["after"], resumed)
 
     async def has_same_rights() -> bool:
@@ -60,6 +64,42 @@ async def _consumers(call: Call) -> Any:
 )
 async def _acknowledge(call: Call) -> Any:
     await call.manager.events.acknowledge(call.caller, call.values["name"], call.values["cursor"])
+    return {}
+
+
+@route(
+    "POST",
+    "/consumers/receipts",
+    "As `acknowledge`, for each cursor in the body, one a line. The body may go on for as long as the reader",
+    Fields({"name": _CONSUMER}, ("name",)),
+    reads_lines=True,
+)
+async def _receipts(call: Call) -> Any:
+    events, name, connection = call.manager.events, call.values["name"], object()
+    check_name(name, "consumer")
+
+    async def take_in() -> None:
+        rest = b""
+        with contextlib.suppress(ClientDisconnect):
+            async for chunk in call.request.stream():
+                *lines, rest = (rest + chunk)[-_LONGEST_RECEIPTS:].split(b"\n")
+                if lines:
+                    events.receipts.note(call.caller, name, connection, lines[-1].decode("latin-1"))
+
+    await until_the_first_ends(take_in(), events.hub.closed.wait())
+    return {}
+
+
+@route(
+    "POST",
+    "/consumers/move",
+    "Makes a sink go on from a cursor",
+    Fields(
+        {"name": text_field("sink:NAME"), "cursor": text_field("Or `now`, or `oldest`")}, ("name", "cursor")
+    ),
+)
+async def _move(call: Call) -> Any:
+    await call.manager.events.move_sink(call.caller, call.values["name"], call.values["cursor"])
     return {}
 
 

@@ -51,7 +51,9 @@ def _operation(route: Route) -> dict[str, Any]:
         operation["parameters"].append(
             {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
         )
-    if route.method == "GET":
+    if route.reads_lines:
+        operation["requestBody"] = {"content": {"text/plain": {"schema": {"type": "string"}}}}
+    if route.method == "GET" or route.reads_lines:
         operation["parameters"] += (
             {"name": n, "in": "query", "schema": s} for n, s in route.fields.schemas.items()
         )

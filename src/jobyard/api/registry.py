@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
+
+from starlette.requests import Request
 
 from jobyard.manager.service import Manager
 from jobyard.model.access import Caller
@@ -22,7 +24,7 @@ class Call:
     """The fields of the query or the body, and those in the path."""
     token: str | None
     caller: Caller
-    headers: Mapping[str, str]
+    request: Request
 
     async def read(self, question: Callable[[Reader], T]) -> T:
         """Of the store as the caller may see it."""
@@ -40,16 +42,18 @@ class Route:
     fields: Fields
     returns: str
     handler: Handler
+    reads_lines: bool
+    """Its fields are in the query, and it reads its own body, as that arrives."""
 
 
 ROUTES: list[Route] = []
 
 
 def route(
-    method: str, path: str, summary: str, fields: Fields, returns: str = "object"
+    method: str, path: str, summary: str, fields: Fields, returns: str = "object", reads_lines: bool = False
 ) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
-        ROUTES.append(Route(method, "/v1" + path, summary, fields, returns, handler))
+        ROUTES.append(Route(method, "/v1" + path, summary, fields, returns, handler, reads_lines))
         return handler
 
     return register

@@ -11,7 +11,8 @@ import contextlib
 import json
 import logging
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
+from typing import Any
 
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
@@ -31,6 +32,16 @@ def _frames(lines: list[str]) -> str:
     return "".join([f"id: {cursor_in(line)}\n{kinds[is_notice(line)]}: {line}\n\n" for line in lines])
 
 
+async def until_the_first_ends(*work: Coroutine[Any, Any, object]) -> None:
+    tasks = list(map(asyncio.create_task, work))
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        done.pop().result()
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
 class EventStream(Response):
     media_type = "text/event-stream"
 
@@ -47,13 +58,7 @@ class EventStream(Response):
             while (await receive())["type"] != "http.disconnect":
                 pass
 
-        tasks = [asyncio.create_task(each) for each in (self._send_all(send), hung_up())]
-        try:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            done.pop().result()
-        finally:
-            for task in tasks:
-                task.cancel()
+        await until_the_first_ends(self._send_all(send), hung_up())
 
     async def _send_all(self, send: Send) -> None:
         await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})

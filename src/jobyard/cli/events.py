@@ -5,15 +5,17 @@ from __future__ import annotations
 import argparse
 import contextlib
 import json
+import os
 import select
-import signal
 import sys
 from collections.abc import Iterable
 from typing import Any
 
+from jobyard.client.client import Client
 from jobyard.errors import InputError
 from jobyard.logs.formats import FORMS, format_event
 
+from .outlet import leave_with_the_reader, uninterrupted, write
 from .parsing import Command, Parser, client
 from .terminal import note
 
@@ -43,56 +45,68 @@ def _events(arguments: argparse.Namespace) -> int:
     if arguments.json and arguments.format not in (None, "json"):
         raise InputError(f"give --json or --format {arguments.format}, not both")
     form, yard = "json" if arguments.json else arguments.format or "text", client()
-    if arguments.forget:
-        if arguments.consumer is None:
-            raise InputError("--forget goes with --consumer NAME")
-        others = ("ids", "follow", "after", "since", "where", "source", "log", "format", "json")
-        _refuse_with(arguments, "forget", others, "reads no events")
-        yard.forget_consumer(arguments.consumer)
-        note(f"Forgot the consumer {arguments.consumer}.")
+    if arguments.forget or (str(arguments.consumer).startswith("sink:") and arguments.after):
+        _change_consumer(yard, arguments)
         return 0
-    position = arguments.follow, arguments.after, arguments.since
+    if arguments.follow:
+        leave_with_the_reader()
     if arguments.log:
-        _refuse_with(
-            arguments, "log", ("consumer", "source"), "reads files and not the yard (`attach` does both)"
-        )
-        for batch in yard._log_batches(arguments.log, arguments.ids, *position, arguments.where):
-            _write(_formatted(batch, form))
-        return 0
-    source = "yard" if arguments.source is None else arguments.source
-    subscription = yard._subscribe(arguments.ids, *position, arguments.consumer, arguments.where, source)
-    signal.signal(signal.SIGTERM, _terminate)
-    try:
-        # A write this short reaches a pipe whole or not at all, so a kill leaves no half line.
-        with contextlib.closing(subscription.pieces(select.PIPE_BUF)) as pieces:
-            for piece in pieces:
-                is_ready = form == "json"
-                _write(
-                    "\n".join(piece) + "\n"
-                    if is_ready
-                    else _formatted(json.loads(f"[{','.join(piece)}]"), form)
-                )
-    except _TerminatedError:
-        signal.raise_signal(signal.SIGTERM)
+        _show_logs(yard, arguments, form)
+    else:
+        _show_yard(yard, arguments, form)
     return 0
 
 
-class _TerminatedError(BaseException):
-    """Gives a consumer the time to acknowledge what it has written."""
+def _change_consumer(yard: Client, arguments: argparse.Namespace) -> None:
+    if (name := arguments.consumer) is None:
+        raise InputError("--forget goes with --consumer NAME")
+    others = ("ids", "follow", "since", "where", "source", "log", "format", "json")
+    if arguments.forget:
+        _refuse_with(arguments, "forget", (*others, "after"), "reads no events")
+        yard.forget_consumer(name)
+        note(f"Forgot the consumer {name}.")
+    else:
+        _refuse_with(arguments, "after", others, "only moves a sink")
+        yard.move_sink(name.removeprefix("sink:"), arguments.after)
+        note(f"Moved {name}.")
 
 
-def _terminate(*_: object) -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    raise _TerminatedError
+def _show_logs(yard: Client, arguments: argparse.Namespace, form: str) -> None:
+    _refuse_with(
+        arguments, "log", ("consumer", "source"), "reads files and not the yard (`attach` does both)"
+    )
+    for word in arguments.log[1:]:
+        if word.replace(".", "", 1).isdigit() and not os.path.exists(word):
+            raise InputError(f"there is no log named {word}\n  if it is a job id, put it before --log")
+    files = ["/dev/stdin" if word == "-" else word for word in arguments.log]
+    position = arguments.follow, arguments.after, arguments.since
+    for batch in yard._log_batches(files, arguments.ids, *position, arguments.where):
+        write(_formatted(batch, form))
+
+
+def _show_yard(yard: Client, arguments: argparse.Namespace, form: str) -> None:
+    if arguments.consumer and sys.__stdout__ is None:
+        raise InputError(
+            "stdout is closed, so the consumer's events would be lost\n  `--after now` skips them"
+        )
+    source = "yard" if arguments.source is None else arguments.source
+    position = arguments.follow, arguments.after, arguments.since
+    subscription = yard._subscribe(arguments.ids, *position, arguments.consumer, arguments.where, source)
+    # A write this short reaches a pipe whole or not at all, so a kill leaves no half line.
+    with contextlib.closing(subscription.pieces(select.PIPE_BUF)) as pieces:
+        for piece in pieces:
+            text = (
+                "\n".join(piece) + "\n"
+                if form == "json"
+                else _formatted(json.loads(f"[{','.join(piece)}]"), form)
+            )
+            with uninterrupted() if arguments.consumer else contextlib.nullcontext():
+                write(text)
+                subscription.acknowledge(piece)
 
 
 def _formatted(events: list[dict[str, Any]], form: str) -> str:
     return "".join([format_event(event, form) for event in events])
-
-
-def _write(text: str) -> None:
-    sys.stdout.write(text)
-    sys.stdout.flush()
 
 
 COMMANDS = {
@@ -104,7 +118,7 @@ COMMANDS = {
             "jobyard events 7",
             "jobyard events --follow --after now",
             "jobyard events --follow --json --consumer portal",
-            "jobyard events --since 2h --where 'ReturnValue != 0'",
+            "jobyard events --since 2h --where 'Type == \"hold\"'",
             "jobyard events --log sweep.log --json",
         ],
         _add_arguments,

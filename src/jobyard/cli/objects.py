@@ -17,17 +17,21 @@ _COLUMNS: dict[str, dict[str, Callable[[Any], str]]] = {
         "OWNER": lambda row: row["owner"] or "-",
         "CURSOR": lambda row: row["cursor"],
         "BEHIND": lambda row: f"{row['behind']:,}",
-        "STATE": lambda row: row["problem"] or "ok",
+        "STATE": lambda row: _one_line(row["problem"] or "ok"),
     },
     "sources": {
         "NAME": lambda row: row["name"],
         "OWNER": lambda row: row["owner"],
         "FILES": lambda row: f"{row['files']:,}",
-        "STATE": lambda row: row["problem"] or ("caught up" if row["caught_up"] else "reading"),
+        "STATE": lambda row: _one_line(row["problem"] or ("caught up" if row["caught_up"] else "reading")),
         "LOGS": lambda row: " ".join(row["patterns"]),
     },
 }
 _NOT_YET = ("submissions", "submitters", "slots", "engines", "daemons")
+
+
+def _one_line(message: str) -> str:
+    return message.replace("\n  ", "; ")
 
 
 def _class(name: str) -> str:

@@ -26,6 +26,7 @@ def _add_attach_arguments(parser: Parser) -> None:
         help="the logs; quoted, it covers later ones too",
     )
     add("--json", action="store_true", help="print the source as JSON")
+    add("strays", nargs="*", default=[], help=argparse.SUPPRESS)
     for option in ("--schedd", "--history"):
         add(option, help=argparse.SUPPRESS)
 
@@ -33,9 +34,9 @@ def _add_attach_arguments(parser: Parser) -> None:
 def _attach(arguments: argparse.Namespace) -> int:
     if arguments.schedd or arguments.history:
         raise InputError("this version of jobyard cannot attach a schedd\n  --logs follows its event logs")
-    if not arguments.logs:
+    if arguments.strays or not arguments.logs:
         raise InputError(
-            "say which logs to follow\n  as in: jobyard attach pool --logs '/var/log/jobs/*.log'"
+            "give the logs to follow after --logs\n  as in: jobyard attach pool --logs '/var/log/jobs/*.log'"
         )
     source = client().attach(arguments.name, logs=arguments.logs)
     if arguments.json:

@@ -29,6 +29,8 @@ def id_texts(ids: Sequence[Id]) -> list[str]:
 def refuse_empty(**values: str | None) -> None:
     """An unset shell variable must not pass for an option that was left out."""
     for name, value in values.items():
+        if not isinstance(value, str | None):
+            raise InputError(f"the {name} must be a string, not {value!r:.80}")
         if value is not None and not value.strip():
             raise InputError(f"the {name} is empty")
 

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import json
 import os
+import time
+
+from jobyard.errors import InputError
 
 from .base import ClientBase, id_texts, refuse_empty
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Generator, Iterator, Sequence
-    from datetime import datetime
+    from datetime import datetime, timedelta
     from typing import Any
 
     from jobyard.model.subscription import Selection
@@ -20,7 +23,9 @@ if TYPE_CHECKING:
     from .results import Consumer, Event, Source
     from .subscription import Subscription
 
-    Time = float | str | datetime
+    Time = float | str | datetime | timedelta
+
+_LONG_AGO = 1_000_000
 
 
 class EventClient(ClientBase):
@@ -33,16 +38,18 @@ class EventClient(ClientBase):
         consumer: str | None = None,
         where: str | None = None,
         source: str = "yard",
+        timeout: float | None = None,
     ) -> Generator[Event]:
         """Events in order: those so far, or with `follow` for ever, across restarts of the manager.
 
         `after` is a cursor, "now" or "oldest". A `consumer` begins where it left off, and an event counts as
-        dealt with once the next is asked for. Notices of damage or loss go to `on_warning`.
+        dealt with once the next is asked for. Notices of damage or loss go to `on_warning`. Following raises
+        `WaitTimeoutError` once `timeout` seconds have passed.
         """
         if after == "now":  # the moment of this call, and not of the first `next`
             after = self._transport.get("/summary?limit=0")["cursor"]
         subscription = self._subscribe(ids, follow, after, since, consumer, where, source)
-
+        subscription.deadline = None if timeout is None else time.monotonic() + timeout
         decode = json.JSONDecoder().raw_decode
 
         def decoded(pieces: Generator[list[str]]) -> Generator[Event]:
@@ -67,7 +74,7 @@ class EventClient(ClientBase):
         from .subscription import Subscription
 
         refuse_empty(cursor=after, consumer=consumer, source=source)
-        selection = _selection(ids, since, where, source)
+        selection = self._selection(ids, since, where, source)
         return Subscription(self._transport, self._warn, selection, after, consumer, follow)
 
     def log_events(
@@ -97,13 +104,22 @@ class EventClient(ClientBase):
         from .logfiles import read_logs
 
         refuse_empty(cursor=after)
-        is_wanted = event_filter(_selection(ids, since, where, "log"))
+        if not files or not all(isinstance(file, (str, bytes, os.PathLike)) for file in files):
+            raise InputError("name each log by itself, as in log_events('a.log', 'b.log')")
+        if after == "now":
+            raise InputError("log files have no cursor for now\n  `--since 0s` leaves out what is earlier")
+        after = None if after == "oldest" else after
+        is_wanted = event_filter(self._selection(ids, since, where, "log"))
         batches = read_logs(list(map(os.fsdecode, files)), follow=follow, after=after, on_warning=self._warn)
         return (list(filter(is_wanted, batch)) for batch in batches)
 
     def acknowledge(self, consumer: str, cursor: str) -> None:
         """Records that a consumer has dealt with all up to this event, as before leaving a loop early."""
         self._transport.post("/consumers/acknowledge", {"name": consumer, "cursor": cursor})
+
+    def move_sink(self, name: str, cursor: str) -> None:
+        """Makes a sink go on from a cursor, "now" or "oldest": to send events again, or to pass one over."""
+        self._transport.post("/consumers/move", {"name": f"sink:{name}", "cursor": cursor})
 
     def forget_consumer(self, name: str) -> None:
         """The yard stops keeping events for it."""
@@ -121,6 +137,12 @@ class EventClient(ClientBase):
 
         patterns = [logs] if isinstance(logs, (str, bytes, os.PathLike)) else logs
         body = {"name": name, "logs": [as_text(absolute(os.fsdecode(pattern))) for pattern in patterns]}
+        if any(
+            pattern.startswith(("/dev/", "/proc/self/"))
+            for pattern in body["logs"]
+            if not pattern.startswith("/dev/shm/")
+        ):
+            raise InputError("the manager cannot read this command's pipes\n  `jobyard events --log` can")
         source: Source = self._transport.post("/sources/attach", body)
         self._warn_of(source["warnings"])
         if source["problem"]:
@@ -140,9 +162,15 @@ class EventClient(ClientBase):
         sources: list[Source] = self._transport.get("/sources")
         return sources
 
+    def _selection(self, ids: Sequence[Id], since: Time | None, where: str | None, source: str) -> Selection:
+        from jobyard.model.subscription import Selection, parse_since
 
-def _selection(ids: Sequence[Id], since: Time | None, where: str | None, source: str) -> Selection:
-    from jobyard.model.subscription import Selection, parse_since
-
-    refuse_empty(constraint=where)
-    return Selection(id_texts(ids), where, source, None if since is None else parse_since(str(since)))
+        refuse_empty(constraint=where)
+        if since is None:
+            return Selection(id_texts(ids), where, source)
+        seconds = parse_since(
+            f"{since.total_seconds():f}s" if hasattr(since, "total_seconds") else str(since)
+        )
+        if 1 < seconds < _LONG_AGO:
+            self._warn(f"{since} is taken for seconds since 1970\n  for how long ago, give a unit, as in 60s")
+        return Selection(id_texts(ids), where, source, seconds)

@@ -15,7 +15,7 @@ from jobyard.logs.follow import Follower, check_pattern
 from jobyard.logs.follow.cursor import FROM_A_PIPE, Cursors, markers_of
 from jobyard.logs.follow.follower import PATIENCE
 from jobyard.logs.follow.patterns import Patterns, is_literal, tidy
-from jobyard.logs.follow.reading import Reading, damage_messages, is_cut_event
+from jobyard.logs.follow.reading import Reading, cut_message, damage_messages, is_cut_event
 from jobyard.logs.follow.trust import RefusedError, check_mode, owner_name, problem_of
 from jobyard.logs.parse import Logged, parse
 from jobyard.model.events import iso_time
@@ -71,6 +71,8 @@ def read_logs(
 def absolute(pattern: str) -> str:
     if not pattern:
         raise InputError("a log's path cannot be empty")
+    if pattern.startswith("~") and not os.path.lexists(pattern):  # quoting kept the shell from doing it
+        pattern = os.path.expanduser(pattern)
     if pattern.startswith("/"):
         return pattern
     try:
@@ -134,7 +136,7 @@ def _read_pipe(path: str, warn: Warn) -> Iterator[Events]:
             ]:
                 yield events
         if is_cut_event(data):
-            warn(f"{path} ends in an event that is cut off, at byte {offset}")
+            warn(f"{path} {cut_message(offset)}")
         elif not offset:
             warn(f"{path} is a pipe that nothing was written to")
     finally:

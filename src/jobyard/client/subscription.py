@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import time
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import asdict, dataclass
 
-from jobyard.errors import JobyardError, UnavailableError, error_from_wire
+from jobyard.errors import WaitTimeoutError, error_from_wire
 from jobyard.model.subscription import Selection, cursor_in, is_notice
 
-from .transport import BrokenConnectionError, NotListeningError, Transport, encode_request, with_query
+from .receipts import Receipts
+from .transport import BrokenConnectionError, NotListeningError, Transport, with_query
 from .waiting import Poller
 
-_SILENCE_TIMES = 30  # as long as the last acknowledgement took
-_LONGEST_SILENCE = 1.0
-_LAST_WORD_SECONDS = 3.0
 _PAUSE = 0.1
 
 Batch = tuple[list[str], str]
@@ -32,24 +29,41 @@ class Subscription:
     after: str | None
     consumer: str | None
     follow: bool
+    deadline: float | None = None
+    """On the monotonic clock."""
+
+    def __post_init__(self) -> None:
+        self._receipts = None if self.consumer is None else Receipts(self.transport, self.consumer)
 
     def pieces(self, most_bytes: int) -> Generator[list[str]]:
-        """One or more lines at a time. Asking for the next piece says that the last has been dealt with."""
-        poller = Poller(self.transport, self.warn)
-        receipts = _Receipts(self.transport, poller, self.consumer)
+        """One or more lines at a time. Asking for the next piece acknowledges the last."""
+        poller, receipts = Poller(self.transport, self.warn), self._receipts
         try:
-            for lines, cursor in self._from_store() or self._from_manager(poller, receipts.patience):
+            for lines, cursor in self._from_store() or self._from_manager(poller):
                 for piece in _cut(lines, most_bytes):
                     if is_notice(piece[0]):
                         self.warn(json.loads(piece[0])["attrs"]["Message"])
                     else:
                         yield piece
-                    if self.consumer:
-                        receipts.note(cursor_in(piece[-1]))
-                receipts.note(cursor)
-            receipts.send()
+                    self.acknowledge(piece)
+                if receipts:
+                    receipts.note(cursor)
+            if receipts:
+                receipts.confirm(poller)
         finally:
-            receipts.send_if_possible()
+            if receipts:
+                receipts.close()
+
+    def acknowledge(self, piece: list[str]) -> None:
+        if self._receipts:
+            self._receipts.note(cursor_in(piece[-1]))
+
+    def _patience(self) -> float | None:
+        if self.deadline is None:
+            return None
+        if (left := self.deadline - time.monotonic()) <= 0:
+            raise WaitTimeoutError("the time for following events ran out")
+        return left
 
     def _from_store(self) -> Iterator[Batch] | None:
         """None if only the manager can answer."""
@@ -61,7 +75,7 @@ class Subscription:
 
         return replay(yard, self.selection, self.after)
 
-    def _from_manager(self, poller: Poller, patience: Callable[[], float | None]) -> Iterator[Batch]:
+    def _from_manager(self, poller: Poller) -> Iterator[Batch]:
         query = {
             **asdict(self.selection),
             "after": self.after,
@@ -71,8 +85,13 @@ class Subscription:
         cursor = ""
         while True:
             resumed = {"Last-Event-ID": cursor} if cursor else {}
+            self._patience()
+            if self._receipts:
+                self._receipts.reconnect()
             try:
-                for headers, frames in self.transport.stream(with_query("/events", query), resumed, patience):
+                for headers, frames in self.transport.stream(
+                    with_query("/events", query), resumed, self._patience
+                ):
                     poller.note_contact()
                     lines, cursor, is_caught_up = _read_frames(frames, cursor or headers["event-cursor"])
                     yield lines, cursor
@@ -110,47 +129,3 @@ def _cut(lines: list[str], most_bytes: int) -> Iterator[list[str]]:
             start, size = index, 0
         size += weight
     yield from [lines[start:]] if size else ([line] for line in lines)
-
-
-class _Receipts:
-    """Acknowledges at once, unless the last time is so recent that this would keep the manager busy."""
-
-    def __init__(self, transport: Transport, poller: Poller, consumer: str | None) -> None:
-        self._transport = transport
-        self._poller = poller
-        self._consumer = consumer
-        self._reached: str | None = None
-        self._sent: str | None = None
-        self._due = 0.0
-
-    def note(self, cursor: str) -> None:
-        self._reached = cursor
-        if time.monotonic() >= self._due:
-            try:
-                self.send()
-            except UnavailableError:  # such as a full disk, from which the yard recovers
-                self._due = time.monotonic() + _LONGEST_SILENCE
-
-    def patience(self) -> float | None:
-        """For how many seconds what is unsent can wait."""
-        is_unsent = self._consumer is not None and self._reached != self._sent
-        return max(0.001, self._due - time.monotonic()) if is_unsent else None
-
-    def _message(self) -> bytes | None:
-        if self.patience() is None:
-            return None
-        return encode_request(
-            "POST", "/consumers/acknowledge", {"name": self._consumer, "cursor": self._reached}
-        )
-
-    def send(self) -> None:
-        if message := self._message():
-            began = time.monotonic()
-            self._poller.ask_until_answered(message)
-            now = time.monotonic()
-            self._sent, self._due = self._reached, now + min(_LONGEST_SILENCE, _SILENCE_TIMES * (now - began))
-
-    def send_if_possible(self) -> None:
-        if message := self._message():
-            with contextlib.suppress(JobyardError, NotListeningError, BrokenConnectionError):
-                self._transport.exchange(message, _LAST_WORD_SECONDS)

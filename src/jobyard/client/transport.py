@@ -7,7 +7,7 @@ import json
 import os
 import time
 
-from jobyard.errors import InputError, UnavailableError, error_from_wire
+from jobyard.errors import InputError, UnavailableError, WaitTimeoutError, error_from_wire
 from jobyard.yard import Yard, at_socket
 
 TYPE_CHECKING = False
@@ -120,10 +120,19 @@ class Transport:
                 if not chunk:
                     return
                 pending += chunk
+        except WaitTimeoutError:
+            raise
         except OSError:
             raise BrokenConnectionError from None
         finally:
             channel.close()
+
+    def begin_endless_post(self, path: str, seconds: float) -> _socket.socket:
+        """Whatever is then written to the socket is the request's body."""
+        channel = self._connect(seconds)
+        # Unlike chunks, plain bytes cost the manager nothing for each write.
+        channel.sendall(f"POST /v1{path} HTTP/1.0\r\nContent-Length: {10**18}\r\n\r\n".encode())
+        return channel
 
     def _connect(self, seconds: float) -> _socket.socket:
         self.yard.check_host()

@@ -55,7 +55,7 @@ class Table:
         warnings = []
         for key in self.values:
             if key not in self._asked:
-                close = difflib.get_close_matches(key.lower(), self._asked, 1)
+                close = difflib.get_close_matches(key.lower(), self._asked, 1, 0.72)
                 hint = (
                     f"did you mean {close[0]}?"
                     if close

@@ -17,6 +17,7 @@ from .directory import check_directory, check_space
 from .findings import error, ok, split_advice, warning
 from .machine import check_engines, check_machine
 from .processes import check_keeper, check_logout, check_manager
+from .readers import check_readers
 from .swap import Swap
 
 _ONLY_FOR_ROOT = ("store", "logout", "config")
@@ -32,6 +33,7 @@ def examine(yard: Yard) -> list[Finding]:
     # Another host's locks and shared memory cannot be seen from here, so its store would look damaged.
     if yard.other_host() is None:
         checks |= {"store": _check_store, "manager": check_manager, "keeper": check_keeper}
+        checks["events"] = check_readers
     checks |= {"logout": check_logout, "config": _check_config}
     if yard.is_shared and os.geteuid() != 0:
         checks = {name: check for name, check in checks.items() if name not in _ONLY_FOR_ROOT}

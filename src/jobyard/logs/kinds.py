@@ -139,9 +139,13 @@ _KINDS: dict[str, tuple[str, Attrs]] = {
     "ep_resource_mend": ("ResourceMend", {}),
 }
 _BASES = {
-    TYPE_NUMBERS[name]: {"EventTypeNumber": TYPE_NUMBERS[name], "MyType": my_type + "Event", **defaults}
-    for name, (my_type, defaults) in _KINDS.items()
+    TYPE_NUMBERS[name]: {"EventTypeNumber": TYPE_NUMBERS[name], "MyType": stem + "Event", **defaults}
+    for name, (stem, defaults) in _KINDS.items()
 }
+
+
+def my_type(number: int) -> str | None:
+    return _BASES.get(number, {}).get("MyType")
 
 
 def base_attrs(number: int, cluster: int, proc: int, subproc: int, local_time: str) -> Attrs:

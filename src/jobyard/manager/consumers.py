@@ -71,13 +71,16 @@ def listing(store: Reader, caller: Caller, sinks: dict[str, str | None]) -> list
         if caller.confined_to is not None and uid != caller.uid:
             continue
         is_sink = name.startswith(SINK_PREFIX)
+        forget = f"`jobyard events --consumer {name} --forget` drops it"
         problem = (
-            sinks.get(name, "it is no longer in config.toml, but events are kept for it") if is_sink else None
+            sinks.get(name, f"it is no longer in config.toml, but events are kept for it\n  {forget}")
+            if is_sink
+            else None
         )
         try:
             check_kept(store, seq)
         except CursorExpiredError:
-            problem = problem or "its cursor has expired"
+            problem = problem or f"its cursor has expired\n  `--after oldest` moves it on, and {forget}"
         rows.append(
             {
                 "name": name,

@@ -11,6 +11,7 @@ from typing import Any
 from jobyard.classad import ClassAd
 from jobyard.errors import InputError
 from jobyard.host import user_name
+from jobyard.logs.kinds import my_type
 from jobyard.model.access import Caller
 from jobyard.model.constraint import parse_constraint
 from jobyard.model.events import TYPE_NUMBERS, iso_time
@@ -65,15 +66,18 @@ class Feed:
         self.is_anchored = after is not None
         """False until it has a place whose loss would be a gap."""
         check_kept(store, self.position)
-        self.greeting = [] if self.is_anchored else self._warn_of_dropped(store, selection.since)
+        self.greeting = [] if self.is_anchored else self._warn_of_dropped(store, selection)
         """Lines that go before the events."""
 
     @property
     def cursor(self) -> str:
         return cursor_of(self.yard_id, self.position)
 
-    def _warn_of_dropped(self, store: Reader, since: float | None) -> list[str]:
-        kept_from = store.meta("events_floor_time")
+    def _warn_of_dropped(self, store: Reader, selection: Selection) -> list[str]:
+        kept_from, since = store.meta("events_floor_time"), selection.since
+        if kept_from and selection.source == YARD and self.sieve.keys:
+            oldest = next(store.jobs(*self.sieve.keys[0]))
+            since = max(since or 0, oldest.get("QDate"))
         if since is None or not kept_from or since >= kept_from:
             return []
         return [self.notice(f"events from before {iso_time(kept_from)} are no longer kept")]
@@ -109,7 +113,8 @@ def ad_of(store: Reader, row: Row, line: str) -> ClassAd | None:
         return None
     event: dict[str, Any] = json.loads(line)
     job = store.job(row[2]) if event["source"] == YARD else None
-    return ClassAd(*event_facts(event), job.ad() if job else {})
+    kind = {"MyType": my_type(event["attrs"].get("EventTypeNumber"))} if job else {}
+    return ClassAd(*event_facts(event), kind, job.ad() if job else {})
 
 
 def _sieve(store: Reader, caller: Caller, selection: Selection) -> tuple[Sieve, int]:

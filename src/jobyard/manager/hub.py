@@ -58,7 +58,7 @@ class Hub:
         self._head = self._committed_head = head
         self._news = asyncio.Event()
         self._quiet_until = 0.0
-        self._is_closed = False
+        self.closed = asyncio.Event()
         self._chunks: dict[int, asyncio.Future[_Chunk]] = {}
         # Apart, so that long replays and costly constraints hold up no query and no live reader.
         self._live = ThreadPoolExecutor(1, "live events")
@@ -78,7 +78,7 @@ class Hub:
         self._news = asyncio.Event()
 
     def close(self) -> None:
-        self._is_closed = True
+        self.closed.set()
         self._news.set()
 
     async def batches(
@@ -87,7 +87,7 @@ class Hub:
         """One each time that the feed moves on, or its patience ends, even if empty. Ends with the hub."""
         self.subscribers += 1
         try:
-            while not self._is_closed:
+            while not self.closed.is_set():
                 if feed.position < (head := max(self._head, feed.opened_at)):
                     yield await self._advance(feed, head)
                     continue

@@ -96,6 +96,7 @@ class Manager:
         engine, has_attempts = self._writer.engine, True
         with contextlib.suppress(JobyardError):
             await self.store.write(lambda turn: engine.dismiss_keepers())
+            await self.events.receipts.commit()
             await self._errands.drain(_STOP_PATIENCE)
             has_attempts = bool(await self.store.read(Reader.attempts))
         await self._links.close()

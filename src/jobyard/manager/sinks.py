@@ -10,7 +10,7 @@ import logging
 from collections.abc import Sequence
 
 from jobyard.config.sinks import SinkConfig
-from jobyard.errors import JobyardError
+from jobyard.errors import InputError, JobyardError
 from jobyard.model.access import Caller
 from jobyard.model.subscription import Selection
 from jobyard.sinks import Sink, SinkError, open_sink
@@ -19,7 +19,7 @@ from jobyard.store.turn import Turn
 from jobyard.threads import in_own_thread
 
 from .consumers import SINK_PREFIX
-from .cursors import position_of
+from .cursors import check_kept, position_of
 from .feed import Feed
 from .hub import Hub
 from .storeaccess import StoreAccess
@@ -125,13 +125,33 @@ class Sinks:
         self._access = access
         self._hub = hub
         self._pumps: dict[str, _Pump] = {}
+        self._changing = asyncio.Lock()
 
     def problems(self) -> dict[str, str | None]:
         return {SINK_PREFIX + name: pump.problem for name, pump in self._pumps.items()}
 
     async def stop(self, except_for: Sequence[SinkConfig] = ()) -> None:
         outdated = [name for name, pump in self._pumps.items() if pump.config not in except_for]
-        await asyncio.gather(*(self._pumps.pop(name).stop() for name in outdated))
+        async with self._changing:
+            await asyncio.gather(*(self._pumps.pop(name).stop() for name in outdated))
+
+    async def move(self, name: str, cursor: str) -> None:
+        def move(turn: Turn) -> None:
+            turn.ledger.flush()
+            check_kept(turn.ledger, position := position_of(turn.ledger, cursor))
+            turn.ledger.consumers.move(None, name, position, turn.now)
+
+        async with self._changing:
+            if name not in self.problems():
+                raise InputError(
+                    f"config.toml has no sink {name[:80]!r}\n  `jobyard list consumers` lists them"
+                )
+            pump = self._pumps[name.removeprefix(SINK_PREFIX)]
+            await pump.stop()
+            try:
+                await self._access.write(move)
+            finally:
+                self._pumps[pump.config.name] = _Pump(pump.config, self._access, self._hub)
 
     async def use(self, configs: Sequence[SinkConfig]) -> None:
         """Once this returns, each sink gets every later event."""

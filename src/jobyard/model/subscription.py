@@ -16,6 +16,7 @@ from .events import iso_time, seconds_of
 from .ids import parse_id
 
 _NAME = re.compile(r"(?a)\w[\w.-]{0,63}")
+_FAR_FUTURE = 1e11
 _CURSOR_START = len('{"cursor":"')
 
 
@@ -47,7 +48,14 @@ def check_name(name: str, of_what: str) -> None:
 def event_facts(event: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """What a constraint sees of an event. The first outranks the second, whose text a log's writer chose."""
     cluster, proc = map(int, event["job"].split("."))
-    facts = {"ClusterId": cluster, "ProcId": proc, "Type": event["type"], "Source": event["source"]}
+    facts = {
+        "ClusterId": cluster,
+        "ProcId": proc,
+        "Cluster": cluster,
+        "Proc": proc,
+        "Type": event["type"],
+        "Source": event["source"],
+    }
     return {**facts, "Owner": event["owner"]}, event["attrs"]
 
 
@@ -73,12 +81,16 @@ def event_filter(selection: Selection) -> Callable[[dict[str, Any]], bool]:
 def parse_since(text: str) -> float:
     """Seconds since 1970, from such a number, an ISO 8601 time, or how long ago."""
     typed = text.strip()
-    if re.fullmatch(r"[0-9]{1,11}(\.[0-9]*)?", typed):
-        return float(typed)
+    if re.fullmatch(r"[0-9]+(\.[0-9]*)?", typed) and not re.fullmatch(r"20[0-9]{6}", typed):  # unless a date
+        if float(typed) < _FAR_FUTURE:
+            return float(typed)
+        raise InputError(
+            f"{typed[:80]} seconds since 1970 is too far ahead\n  if it is milliseconds, divide by 1000"
+        )
     with contextlib.suppress(ValueError, OverflowError, OSError):
         return max(0.0, seconds_of(typed))
     with contextlib.suppress(ValueError):
-        if ":" not in typed:  # which could be a time of day as well as a duration
+        if ":" not in typed and not typed.isdigit():  # which could be a time of day as well as a duration
             return max(0.0, time.time() - parse_duration(typed.removesuffix("ago")))
     raise InputError(
         f"{text[:80]!r} is not a time\n"

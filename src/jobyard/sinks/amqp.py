@@ -22,7 +22,7 @@ class AmqpSink(Sink):
         try:
             from .broker import Broker
         except ModuleNotFoundError:
-            advice = "run `pip install 'jobyard[amqp]'`, then `jobyard daemon restart`"
+            advice = "run `pip install 'pika<2'`, then `jobyard daemon restart`"
             raise SinkError(f"an amqp sink needs the pika package; {advice}") from None
         try:
             if self._broker and not self._broker.is_alive():  # brokers restart, and drop idle connections

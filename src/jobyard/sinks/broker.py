@@ -43,6 +43,7 @@ class Broker:
         self._failure: BaseException | None = None
         self._deadline = 0.0
         self._published = 0
+        self._bound_keys: set[str] = set()
         self._unconfirmed: dict[int, Message] = {}
         self._returned: set[bytes] = set()
         self._blocked_for: str | None = None
@@ -67,6 +68,7 @@ class Broker:
 
     def publish(self, messages: list[Message]) -> None:
         self._deadline = time.monotonic() + self._config.timeout
+        self._bind_keys(messages)
         for message in messages:
             self._published += 1
             self._unconfirmed[self._published] = message
@@ -87,6 +89,14 @@ class Broker:
                 raise SinkError(f"{self._name} has no queue for the routing key {key}; {advice}")
             if not message.is_delivered:
                 raise SinkError(f"{self._name} refused an event; its queue may be full")
+
+    def _bind_keys(self, messages: list[Message]) -> None:
+        """On a direct exchange `#` is no wildcard, and a client cannot ask an exchange for its type."""
+        config = self._config
+        if config.queue and config.exchange and not config.routing_key:
+            for key in set(map(self._routing_key, messages)) - self._bound_keys:
+                self._call(self._channel.queue_bind, config.queue, config.exchange, key)
+                self._bound_keys.add(key)
 
     def close(self) -> None:
         connection = self._connection

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from jobyard.logs.follow.catalog import Catalog, Log, Notice
 from jobyard.logs.follow.lookout import RETRY_SECONDS, TICK, Lookout, signature_of
 from jobyard.logs.follow.patterns import Patterns
-from jobyard.logs.follow.reading import Followed, Reading, StrayedError, read, skip_tainted
+from jobyard.logs.follow.reading import Followed, Reading, StrayedError, cut_message, read, skip_tainted
 from jobyard.logs.follow.tracker import Tracker
 from jobyard.logs.follow.trust import ABSENT, RefusedError, check_mode, open_log, problem_of
 
@@ -209,9 +209,7 @@ class Follower:
     def _tell_of_cut(self, log: Log) -> None:
         if log in self._cut:
             del self._cut[log]
-            self.catalog.tell(
-                log.path, log.uid, f"ends in an event that is cut off, at byte {log.position.offset}"
-            )
+            self.catalog.tell(log.path, log.uid, cut_message(log.position.offset))
 
     def _read_orphan(self, log: Log, size: int) -> Reading | None:
         tracker = self._tracker

@@ -86,6 +86,12 @@ def is_cut_event(rest: bytes) -> bool:
     return rest.strip() not in (b"", b"</classads>")
 
 
+def cut_message(offset: int) -> str:
+    if offset:
+        return f"ends in an event that is cut off, at byte {offset}"
+    return "has no whole event: it is not an event log, or its first event is cut off"
+
+
 def damage_messages(items: list[Logged | Damage]) -> list[str]:
     stretches = [item for item in items if isinstance(item, Damage)]
     told, rest = stretches[:_MOST_DAMAGE_NOTICES], stretches[_MOST_DAMAGE_NOTICES:]
