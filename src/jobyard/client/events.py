@@ -55,7 +55,10 @@ class EventClient(ClientBase):
         def decoded(pieces: Generator[list[str]]) -> Generator[Event]:
             try:
                 for piece in pieces:
-                    yield from decode(f"[{','.join(piece)}]")[0]
+                    if consumer:
+                        yield decode(piece[0])[0]
+                    else:
+                        yield from decode(f"[{','.join(piece)}]")[0]
             finally:
                 pieces.close()
 

@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 _CHUNKS_KEPT = 16
 _NEAR_THE_HEAD = 2000
+_MOST_ADS = 500
 _FEW = 16
 _QUICK_SECONDS = 0.002
 # News goes out no more often than this, times the number of subscribers, which bounds their share of a core.
@@ -104,7 +105,7 @@ class Hub:
     async def _advance(self, feed: Feed, head: int) -> list[str]:
         after, behind = feed.position, head - feed.position
         is_choosy = bool(feed.sieve.keys or feed.sieve.since)
-        most_shared = _FEW if feed.has_constraint else _NEAR_THE_HEAD if is_choosy else behind
+        most_shared = _MOST_ADS if feed.has_constraint else _NEAR_THE_HEAD if is_choosy else behind
         live = self._constraints if feed.has_constraint else self._live
         threads = live if behind <= _NEAR_THE_HEAD else self._behind
         if not feed.is_anchored or behind > most_shared:
@@ -137,7 +138,9 @@ class Hub:
             feed.is_cheap = is_quick and feed.is_cheap is not False
             return matching
 
-        return evaluate() if feed.is_cheap else await self._loop.run_in_executor(self._constraints, evaluate)
+        if feed.is_cheap and len(lines) <= _FEW:
+            return evaluate()
+        return await self._loop.run_in_executor(self._constraints, evaluate)
 
     def _read(self, threads: ThreadPoolExecutor, question: Callable[[Reader], T]) -> asyncio.Future[T]:
         return self._loop.run_in_executor(threads, self._access.read_blocking, question)
