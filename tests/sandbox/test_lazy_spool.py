@@ -79,6 +79,7 @@ def per_job(calls, yard):
         yard.work / "job.sub",
         yard.work / "all.log",
         yard.home / "store.db-journal",
+        yard.home / "shared.json",
     }
     shared |= {*yard.home.iterdir(), *yard.home.glob("keeper/*")} - {yard.home / "spool"}
     return Counter(
