@@ -50,7 +50,8 @@ class Trace:
             self._lines_taken[file] = len(lines)
             for call in filter(None, map(_CALL.match, lines[taken:])):
                 name, directory, path = call.groups("")
-                calls.append((name, os.path.normpath(self._yard.work / directory / path)))
+                if not directory.startswith(("socket:", "pipe:")):
+                    calls.append((name, os.path.normpath(self._yard.work / directory / path)))
         return calls
 
     def close(self):
