@@ -9,6 +9,7 @@ __all__ = [
     "ActionResult",
     "Ad",
     "Batch",
+    "Checkpoint",
     "Client",
     "Consumer",
     "Counts",
@@ -28,6 +29,7 @@ __all__ = [
     "UnavailableError",
     "UnknownJobError",
     "WaitTimeoutError",
+    "checkpoint",
 ]
 
 TYPE_CHECKING = False
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
         ActionResult,
         Ad,
         Batch,
+        Checkpoint,
         Consumer,
         Counts,
         DaemonStatus,
@@ -48,6 +51,7 @@ if TYPE_CHECKING:
         Source,
         Summary,
     )
+    from .client.saving import checkpoint
     from .errors import (
         CursorExpiredError,
         ForbiddenError,
@@ -66,7 +70,8 @@ else:
         if name not in __all__:
             raise AttributeError(f"module 'jobyard' has no attribute {name!r}")
         is_error = name.endswith(("Error", "Warning"))
-        module = ".errors" if is_error else ".client.client" if name == "Client" else ".client.results"
+        elsewhere = {"Client": ".client.client", "checkpoint": ".client.saving"}
+        module = ".errors" if is_error else elsewhere.get(name, ".client.results")
         return getattr(importlib.import_module(module, __name__), name)
 
     def __dir__() -> list[str]:

@@ -45,7 +45,6 @@ WARNED_LINES = {
     "22-queue-matching-files": [3],
     "28-text-after-queue": [4],
     "34-crlf": [4],
-    "41-checkpoint": [2, 3],
     "47-typo-unused": [2, 3],
     "48-typo-request": [2, 3],
     "49-no-queue": [2],

@@ -23,6 +23,7 @@ _WORDS = {
     "continue": ("continued", "suspended"),
     "retry": ("queued again", "failed or removed"),
     "edit": ("edited", "unfinished"),
+    "checkpoint": ("asked for a checkpoint", "running"),
 }
 _TAKE_A_REASON = ("hold", "release", "rm", "vacate")
 
@@ -68,7 +69,7 @@ COMMANDS = {
     "hold": _command(
         "hold",
         "Keeps jobs from running until they are released. A running job is stopped, and\n"
-        "will start from the beginning.",
+        "will start from its checkpoint, or else from the beginning.",
         "7",
         "--all --reason 'the GPUs are needed for a demo'",
     ),

@@ -37,6 +37,7 @@ GROUPS = {
         "continue": ("actions", "let suspended jobs go on"),
         "retry": ("actions", "queue failed jobs again"),
         "edit": ("edit", "change attributes of unfinished jobs"),
+        "checkpoint": ("checkpoint", "save, request or list checkpoints"),
     },
     "The yard and tools": {
         "attach": ("sources", "follow another system's event logs"),
@@ -61,7 +62,7 @@ _ELSEWHERE = {
     "remove": "rm",
     "resume": "continue",
 }
-_NOT_YET = ("checkpoint", "console", "snapshot", "--snapshot")
+_NOT_YET = ("console", "snapshot", "--snapshot")
 
 
 def load(name: str) -> Command:
@@ -108,6 +109,11 @@ def _dispatch(words: list[str]) -> int:
         return 0 if words else InputError.exit_code
     if words[0] in ("--version", "-V"):
         print(f"jobyard {__version__}")
+        return 0
+    if words == ["checkpoint", "save"]:  # the job stands still meanwhile, so no parser is loaded
+        from jobyard.client.saving import save
+
+        save()
         return 0
     if words[0] not in COMMANDS:
         raise _unknown(words[0])

@@ -7,6 +7,18 @@ import argparse
 from .parsing import Command, Parser, client, whole_number
 from .terminal import warn
 
+_CHECKPOINT_OPTIONS = {
+    "exit_code": ("N", "exiting with N takes a checkpoint and starts the program again"),
+    "every": ("DURATION", "request a checkpoint this often"),
+    "signal": ("SIG", "the signal that requests one (default: SIGUSR1)"),
+    "grace": ("DURATION", "the time that one may take before an eviction (default: 60s)"),
+    "keep": ("N", "how many are kept (default: 2)"),
+    "destination": ("DIR", "where they are kept (default: in the yard)"),
+    "precious": ("DURATION", "never give up this much work just because it is unreachable (default: 1h)"),
+    "patience": ("DURATION", "try for such work this long, then hold the job (default: 60s)"),
+    "max_restarts": ("N", "hold the job after N restarts in a row with no progress (default: 100)"),
+}
+
 
 def _add_arguments(parser: Parser) -> None:
     add = parser.add_argument
@@ -55,6 +67,15 @@ def _add_arguments(parser: Parser) -> None:
     add("--error", metavar="FILE", help="where stderr goes (default: likewise)")
     add("--log", metavar="FILE", help="append its events to this file, in HTCondor's format")
     add("--engine", metavar="NAME", help="where it runs (default: local)")
+    add = parser.add_argument_group("checkpoints").add_argument
+    for kind, meaning in (
+        ("file", "state: copied at each checkpoint and put back on resume"),
+        ("output", "a growing output: cut back on resume, as stdout and stderr are"),
+    ):
+        add(f"--checkpoint-{kind}", action="append", metavar="GLOB", help=f"{meaning}; may be repeated")
+    add("--transparent", action="store_true", help="checkpoint the unmodified program, with CRIU")
+    for option, (metavar, meaning) in _CHECKPOINT_OPTIONS.items():
+        add(f"--checkpoint-{option.replace('_', '-')}", metavar=metavar, help=meaning)
 
 
 def _parse(parser: Parser, words: list[str]) -> argparse.Namespace:
@@ -94,6 +115,10 @@ def _run(arguments: argparse.Namespace) -> int:
         error=arguments.error,
         log=arguments.log,
         engine=arguments.engine,
+        checkpoint_files=arguments.checkpoint_file,
+        checkpoint_outputs=arguments.checkpoint_output,
+        transparent=arguments.transparent,
+        **{f"checkpoint_{name}": getattr(arguments, f"checkpoint_{name}") for name in _CHECKPOINT_OPTIONS},
     )
     if arguments.wait:
         from .attend import attend
@@ -113,6 +138,7 @@ COMMANDS = {
             "jobyard run --gpus 1 --memory 16GB --time 12h -- python train.py --epochs 90",
             "jobyard run --count 100 --output 'out.$(Process)' -- sh -c './sim $JOBYARD_PROC'",
             "jobyard run --after 7 -- python plot.py",
+            "jobyard run --checkpoint-file model.pt --checkpoint-output loss.csv -- python train.py",
         ],
         _add_arguments,
         _run,

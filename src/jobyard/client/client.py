@@ -20,7 +20,17 @@ if TYPE_CHECKING:
 
     from .base import Id
     from .command import Text
-    from .results import ActionResult, Ad, DaemonStatus, Explanation, Finding, Listing, Progress, Summary
+    from .results import (
+        ActionResult,
+        Ad,
+        Checkpoint,
+        DaemonStatus,
+        Explanation,
+        Finding,
+        Listing,
+        Progress,
+        Summary,
+    )
 
 _PAGE = 10_000
 _MOST_JOBS = 1_000_000
@@ -57,11 +67,23 @@ class Client(EventClient):
         engine: str | None = None,
         cwd: Text | None = None,
         env: Mapping[str, str] | None = None,
+        checkpoint_exit_code: int | None = None,
+        checkpoint_files: Text | Sequence[Text] | None = None,
+        checkpoint_outputs: Text | Sequence[Text] | None = None,
+        checkpoint_every: float | str | None = None,
+        transparent: bool = False,
+        checkpoint_signal: int | str | None = None,
+        checkpoint_grace: float | str | None = None,
+        checkpoint_keep: int | None = None,
+        checkpoint_destination: Text | None = None,
+        checkpoint_precious: float | str | None = None,
+        checkpoint_patience: float | str | None = None,
+        checkpoint_max_restarts: int | None = None,
     ) -> int:
         """Queues a command, with no shell between, and returns its cluster id once that is on disk.
 
-        As a number, `memory` is in megabytes and `time` in seconds. The names of `output`, `error` and `log`
-        may contain $(Cluster) and $(Process). `cwd` and `env` default to this process's.
+        As a number, `memory` is in megabytes and a duration in seconds. The names of files and the globs may
+        contain $(Cluster) and $(Process). `cwd` and `env` default to this process's.
         """
         from . import command as describe
 
@@ -86,8 +108,28 @@ class Client(EventClient):
         ad |= {"JobStatus": 5} if hold else {}
         ad |= {} if rerun else {"Rerunnable": False}
         warnings = describe.file_warnings(ad, count)
+        checkpointing = {
+            "exit code": checkpoint_exit_code,
+            "file": checkpoint_files,
+            "output": checkpoint_outputs,
+            "every": checkpoint_every,
+            "transparent": transparent or None,
+            "signal": checkpoint_signal,
+            "grace": checkpoint_grace,
+            "keep": checkpoint_keep,
+            "destination": checkpoint_destination,
+            "precious": checkpoint_precious,
+            "patience": checkpoint_patience,
+            "max restarts": checkpoint_max_restarts,
+        }
+        if given := {option: value for option, value in checkpointing.items() if value not in (None, [], ())}:
+            from .checkpoint_settings import add_checkpointing
+
+            warnings += add_checkpointing(ad, given, self._yard)
         cluster: dict[str, Any] = {"count": count, "ad": ad, "varying": {}}
-        templates = {n: t for n in describe.FILE_ATTRIBUTES if (t := describe.file_template(ad.get(n, "")))}
+        templates = {
+            n: t for n in describe.TEMPLATE_ATTRIBUTES if (t := describe.file_template(ad.get(n, "")))
+        }
         if any("{cluster}" in template for template in templates.values()):
             cluster["id"] = self._reserve_cluster(engine)
         for attribute, template in templates.items():
@@ -126,6 +168,11 @@ class Client(EventClient):
     def _send(
         self, clusters: list[dict[str, Any]], after: list[str], engine: str | None, warnings: list[str]
     ) -> list[int]:
+        name = "CheckpointTransparent"
+        if any(each["ad"].get(name) or any(each["varying"].get(name, ())) for each in clusters):
+            from .checkpoint_settings import refuse_unusable_criu
+
+            refuse_unusable_criu()
         body = {"clusters": clusters, "after": after, "engine": engine}
         try:
             reply = self._transport.post("/submissions", body)
@@ -202,6 +249,11 @@ class Client(EventClient):
         """One explanation for each state that the id's jobs are in, failures first."""
         explanations: list[Explanation] = self._transport.get(_job_path(job_id) + "/why")
         return explanations
+
+    def checkpoints(self, job_id: Id) -> list[Checkpoint]:
+        """Those that are kept, newest first."""
+        kept: list[Checkpoint] = self._transport.get(_job_path(job_id) + "/checkpoints")
+        return kept
 
     def logs(self, job_id: Id, *, stderr: bool = False, follow: bool = False) -> Iterator[bytes]:
         """A job's output in pieces; for a cluster, each job's in turn. `follow` goes on to its end."""
@@ -283,6 +335,10 @@ class Client(EventClient):
     def retry(self, *ids: Id, where: str | None = None, all: bool = False) -> ActionResult:
         """Queues failed or removed jobs again, under the same ids. `all` takes only the failed ones."""
         return self._act("retry", ids, where, all)
+
+    def request_checkpoint(self, *ids: Id, where: str | None = None, all: bool = False) -> ActionResult:
+        """Asks running jobs for a checkpoint, and does not wait: a `checkpoint` event tells of each."""
+        return self._act("checkpoint", ids, where, all)
 
     def edit(
         self, *ids: Id, values: Mapping[str, Any], where: str | None = None, all: bool = False

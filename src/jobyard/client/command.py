@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     Text = str | bytes | os.PathLike[str]
 
 FILE_ATTRIBUTES = ("Out", "Err", "UserLog")
+TEMPLATE_ATTRIBUTES = (*FILE_ATTRIBUTES, "TransferCheckpoint", "CheckpointOutputs", "CheckpointDestination")
 
 _LONGEST_WORD = 128 * 1024 - 1  # Linux refuses a longer argument or variable
 _ID_MACROS = {"cluster": "cluster", "clusterid": "cluster", "process": "proc", "procid": "proc"}

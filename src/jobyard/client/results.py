@@ -99,6 +99,18 @@ class Explanation(TypedDict):
     next_steps: list[str]
 
 
+class Checkpoint(TypedDict):
+    job: str
+    generation: int
+    path: str
+    """Its folder."""
+    time: str
+    work: float
+    """The seconds of running that it holds."""
+    size: int
+    """The bytes of state."""
+
+
 class Unaffected(TypedDict):
     id: str
     states: list[str]

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from jobyard.model import checkpoint_values
 from jobyard.submit import values
 from jobyard.submit.expressions import to_value as expression
 from jobyard.submit.messages import closest
@@ -52,8 +53,9 @@ _should_transfer = one_of(
 )
 _when_to_transfer = one_of({w: w for w in ("ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS")}, ("never", "NEVER"))
 _notification = one_of({"never": 0, "always": 1, "complete": 2, "error": 3, "start": 4})
+_setting, _number = values.checkpoint_setting, values.checkpoint_number
 
-_CHECKPOINTS = "checkpoints are not taken, so a job that is stopped starts again from the beginning"
+_ERASING = "at a restart, output and error are cut back to the job's checkpoint, or emptied if it has none"
 _ACCOUNTING = "a yard keeps no accounts by group"
 _CREDENTIALS = "no credentials are fetched or passed on; the job runs as you, with your files"
 _ENCRYPTION = "files are copied as they are, and scratch directories are not encrypted"
@@ -147,15 +149,19 @@ _TABLE = (
     Command("container_target_dir", "ContainerTargetDir", unquoted),
     Command("transfer_container", "TransferContainer", flag),
     # Checkpoints
-    Command("checkpoint_exit_code", "SuccessCheckpointExitCode", integer, (), _CHECKPOINTS, harmless=()),
-    Command("transfer_checkpoint_files", "TransferCheckpoint", str, ("checkpoint_files",), _CHECKPOINTS),
-    Command("checkpoint_outputs", "CheckpointOutputs", ignored=_CHECKPOINTS),
-    Command("checkpoint_every", "CheckpointEvery", values.duration, ignored=_CHECKPOINTS),
-    Command("checkpoint_transparent", "CheckpointTransparent", flag, ignored=_CHECKPOINTS),
-    Command("checkpoint_destination", "CheckpointDestination", ignored=_CHECKPOINTS),
-    Command(
-        "erase_output_and_error_on_restart", "EraseOutputAndErrorOnRestart", flag, (), _CHECKPOINTS, (True,)
-    ),
+    Command("checkpoint_exit_code", "SuccessCheckpointExitCode", _number(checkpoint_values.exit_code)),
+    Command("transfer_checkpoint_files", "TransferCheckpoint", unquoted, ("checkpoint_files",)),
+    Command("checkpoint_outputs", "CheckpointOutputs", unquoted),
+    Command("checkpoint_every", "CheckpointEvery", _setting(checkpoint_values.interval)),
+    Command("checkpoint_transparent", "CheckpointTransparent", flag),
+    Command("checkpoint_signal", "CheckpointSig", _setting(checkpoint_values.signal_name)),
+    Command("checkpoint_grace", "CheckpointGrace", _setting(checkpoint_values.seconds)),
+    Command("checkpoint_keep", "CheckpointKeep", _number(checkpoint_values.keep)),
+    _ruled("checkpoint_destination", unquoted, "CheckpointDestination"),
+    Command("checkpoint_precious", "CheckpointPrecious", _setting(checkpoint_values.seconds)),
+    Command("checkpoint_patience", "CheckpointPatience", _setting(checkpoint_values.seconds)),
+    Command("checkpoint_max_restarts", "CheckpointMaxRestarts", _number(checkpoint_values.restarts)),
+    Command("erase_output_and_error_on_restart", "EraseOutputAndErrorOnRestart", flag, (), _ERASING, (True,)),
     # Mail, accounts and credentials
     Command("notification", "JobNotification", _notification),
     Command("notify_user", "NotifyUser", unquoted),

@@ -145,15 +145,6 @@ def disk_sizes(text: str) -> tuple[Any, ...]:
     return sizes(text, KILOBYTE)
 
 
-def duration(text: str) -> int:
-    try:
-        return units.parse_duration(text)
-    except ValueError:
-        raise MistakeError(
-            f"{shown(text)} is not a duration", "write seconds, or a time like 15m or 2h"
-        ) from None
-
-
 def seconds(text: str) -> Any:
     """A duration, or an expression."""
     try:
@@ -184,6 +175,23 @@ def signal_name(text: str) -> str:
         return (Signals(int(name)) if name.isdecimal() else Signals["SIG" + name.removeprefix("SIG")]).name
     except (KeyError, ValueError):
         raise MistakeError(f"{shown(text)} is not a signal", "write one like SIGTERM or 15") from None
+
+
+def checkpoint_setting(read: Callable[[str], T], command: str | None = None) -> Callable[[str], T]:
+    """`read` is one of `checkpoint_values`, which `run` shares."""
+
+    def convert(text: str) -> T:
+        try:
+            return read(unquoted(text))
+        except ValueError as error:
+            cause, _, advice = str(error).partition("\n  ")
+            raise MistakeError(cause, advice, command) from None
+
+    return convert
+
+
+def checkpoint_number(read: Callable[[str], int]) -> Callable[[str], int]:
+    return lambda text: checkpoint_setting(read)(str(integer(text)))
 
 
 def file_list(text: str) -> str:

@@ -5,6 +5,7 @@ from jobyard.submit.columns import listed
 from jobyard.submit.commands import COMMANDS
 from jobyard.submit.rules import (
     arguments,
+    checkpoints,
     custom,
     environment,
     events,
@@ -35,7 +36,7 @@ _RULES = (
     resources.set_gpu_needs,
     policy.set_status,
     policy.set_exit_policy,
-    policy.set_checkpointing,
+    checkpoints.set_checkpointing,
     policy.set_accounting,
     custom.set_custom_resources,
     custom.set_custom_attributes,

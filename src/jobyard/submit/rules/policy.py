@@ -1,11 +1,10 @@
-"""Holding, retrying, checkpointing and accounting."""
+"""Holding, retrying and accounting."""
 
 from typing import Any
 
 from jobyard.host import user_name
 from jobyard.submit import expressions, values
 from jobyard.submit.batch import Batch
-from jobyard.submit.columns import each
 
 _IDLE = {"JobStatus": 1}
 _HELD = {"JobStatus": 5, "HoldReason": "submitted on hold at user's request", "HoldReasonCode": 15}
@@ -40,12 +39,6 @@ def _exit_policy(
         "OnExitHold": attributes["OnExitHold"] or False,
         "OnExitRemove": {"expr": " || ".join(ends)},
     }
-
-
-def set_checkpointing(batch: Batch) -> None:
-    batch.attributes["WantFTOnCheckpoint"] = each(
-        lambda code: code and True, batch.text("checkpoint_exit_code")
-    )
 
 
 def set_accounting(batch: Batch) -> None:
