@@ -86,6 +86,11 @@ async def _why(call: Call) -> Any:
     return await call.manager.explain(call.caller, call.values["id"])
 
 
+@route("GET", "/jobs/{id}/checkpoints", "Those that are kept of each job, newest first", Fields(), "array")
+async def _checkpoints(call: Call) -> Any:
+    return await call.read(lambda store: listings.checkpoints(store, call.caller, call.values["id"]))
+
+
 @route(
     "GET",
     "/jobs/{id}/output",
@@ -160,7 +165,12 @@ def _targets(call: Call) -> Targets:
 def _add_action(name: str) -> None:
     fields = Fields({**_TARGETS, "reason": text_field("Recorded in the job and its event", maxLength=4000)})
 
-    @route("POST", f"/actions/{name}", f"Does what `jobyard {name}` does", fields)
+    @route(
+        "POST",
+        f"/actions/{name}",
+        f"Does what `jobyard {name.replace('checkpoint', 'checkpoint request')}` does",
+        fields,
+    )
     async def act(call: Call) -> Any:
         return await call.manager.act(name, _targets(call), call.values["reason"], call.token)
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from jobyard.runner.checkpoint.plan import SPOOL_PREFIX
+from jobyard.runner.checkpoint.removal import remove_checkpoints
 from jobyard.runner.sandbox import trees
 from jobyard.runner.sandbox.spool import ATTEMPT_PREFIX, JOB_PREFIX, clear
 
@@ -20,7 +22,7 @@ def remove(path: str, names: list[str]) -> dict[str, str]:
     try:
         for name in names:
             try:
-                _remove(name, spool)
+                _remove(name, path, spool)
             except OSError as error:
                 failures[name] = str(error)
     finally:
@@ -28,8 +30,10 @@ def remove(path: str, names: list[str]) -> dict[str, str]:
     return failures
 
 
-def _remove(name: str, spool: int) -> None:
-    if name.startswith(JOB_PREFIX):
+def _remove(name: str, path: str, spool: int) -> None:
+    if name.startswith(SPOOL_PREFIX):
+        remove_checkpoints(f"{path}/{name}")
+    elif name.startswith(JOB_PREFIX):
         # If the job is retried meanwhile, its attempt must find all its files or none.
         aside = f"{ATTEMPT_PREFIX}0"  # no attempt has this number
         trees.remove(aside, spool)

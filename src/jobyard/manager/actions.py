@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from jobyard.errors import InputError, UnknownJobError
-from jobyard.model import lifecycle
+from jobyard.model import checkpoints, lifecycle
 from jobyard.model.access import Caller
 from jobyard.model.events import Event
 from jobyard.model.ids import JobId, cluster_of
@@ -31,6 +31,16 @@ def _release(job: Job, reason: str, now: float) -> list[Event]:
     return lifecycle.release(job, reason, now)
 
 
+def _request_checkpoint(job: Job, reason: str, now: float) -> list[Event]:
+    if not checkpoints.is_declared(job):
+        raise InputError(
+            f"job {job.id} has no checkpoint setting, so it cannot be asked for one\n"
+            "  submit it with --checkpoint-signal and --checkpoint-file, or with --transparent"
+        )
+    job.attrs["CheckpointWanted"] = True
+    return []
+
+
 class Action(NamedTuple):
     applies_to: frozenset[State]
     apply: Callable[[Job, str, float], list[Event]]
@@ -49,6 +59,7 @@ ACTIONS = {
     "vacate": Action(ACTIVE, lifecycle.vacate),
     "suspend": Action(frozenset({State.RUNNING}), lifecycle.suspend, frozenset({State.SUSPENDED})),
     "continue": Action(frozenset({State.SUSPENDED}), lifecycle.resume, frozenset({State.RUNNING})),
+    "checkpoint": Action(frozenset({State.RUNNING}), _request_checkpoint),
     "retry": Action(frozenset({State.FAILED, State.REMOVED}), lifecycle.retry),
 }
 
@@ -103,6 +114,8 @@ def act(turn: Turn, name: str, targets: Targets, keys: list[int] | None, reason:
     action = ACTIONS[name]
 
     def change(job: Job) -> list[Event] | None:
+        if name == "checkpoint" and not (targets.ids or checkpoints.is_declared(job)):
+            return None
         is_left_in_queue = name == "rm" and job.state not in UNFINISHED and job.finished is None
         return (
             action.apply(job, reason, turn.now)

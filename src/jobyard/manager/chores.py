@@ -24,11 +24,15 @@ class Chore(threading.Thread):
         self.clerk = clerk
         self.problem: str | None = None
         self._news = threading.Event()
-        self._is_finished = False
+        self._is_finished = self._is_working = False
 
     def work(self) -> float | None:
         """Returns after how many seconds it must be done again, news or no news."""
         raise NotImplementedError
+
+    @property
+    def is_busy(self) -> bool:
+        return self._is_working or self._news.is_set()
 
     def notice(self) -> None:
         self._news.set()
@@ -45,6 +49,7 @@ class Chore(threading.Thread):
             if not self._news.wait(_CLERK_IDLE_SECONDS if pause is None else pause) and pause is None:
                 self.clerk.dismiss()
                 self._news.wait()
+            self._is_working = True
             self._news.clear()
             if self._is_finished:
                 self.clerk.dismiss()
@@ -58,6 +63,7 @@ class Chore(threading.Thread):
                 self.clerk.dismiss()
                 time.sleep(_FIRST_RETRY_SECONDS)
                 pause, retry = retry, min(_LONGEST_RETRY_SECONDS, 2 * retry)
+            self._is_working = False
 
 
 C = TypeVar("C", bound=Chore)

@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Iterable
 
 from jobyard.clerk.hiring import Clerk, Clerks
+from jobyard.model.checkpoints import folder_name
 from jobyard.model.ids import parse_id
 from jobyard.model.job import UNFINISHED
 from jobyard.store.backlogs import Backlog
@@ -61,6 +62,12 @@ class Errands:
         while logs.tried_up_to < last and clock() < deadline:
             await asyncio.sleep(0.002)
 
+    async def swept(self, uid: int | None, seconds: float) -> None:
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + seconds
+        while (sweeper := self._sweepers.chores.get(uid)) and sweeper.is_busy and clock() < deadline:
+            await asyncio.sleep(0.005)
+
     async def drain(self, seconds: float) -> None:
         await asyncio.gather(*(self.logs_written(uid, seconds) for uid in self._logs.chores))
 
@@ -69,6 +76,7 @@ class Errands:
             chores.finish()
 
 
-def _is_unfinished(store: Reader, job_id: str) -> bool:
-    counts = store.counts(parse_id(job_id))
-    return any(counts[state] for state in UNFINISHED)
+def _is_unfinished(store: Reader, name: str) -> bool:
+    job_id, is_folder, _ = name.partition("-")
+    job = store.job(parse_id(job_id).keys[0])
+    return job is not None and job.state in UNFINISHED and (not is_folder or name == folder_name(job))

@@ -9,13 +9,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from jobyard.errors import InputError
+from jobyard.model.access import Caller
+from jobyard.model.checkpoints import kept
 from jobyard.model.ids import JobId, parse_id
-from jobyard.model.job import Job, State
+from jobyard.model.job import UNFINISHED, Job, State
 from jobyard.store.database import encode
 from jobyard.store.reader import ALL_KEYS, Reader, Tally
 
 from .cursors import current_cursor
-from .selection import constraint, known_ids
+from .selection import constraint, known_ids, own_job
 
 SCOPES = ("queue", "history", "all")
 LARGEST_PAGE = 10_000
@@ -81,6 +83,17 @@ def _position(token: str) -> tuple[int, float]:
     except ValueError:
         pass
     raise InputError(f"{token[:80]!r} is not a page token\n  pass the one from the last page unchanged")
+
+
+def checkpoints(store: Reader, caller: Caller, text: str) -> list[dict[str, Any]]:
+    own_job(store, caller, text, "list the checkpoints of")
+    jobs = store.queued_jobs(*parse_id(text).keys)
+    return [
+        each
+        for job in jobs
+        if job.state in UNFINISHED and "CheckpointLedger" in job.attrs
+        for each in kept(job)
+    ]
 
 
 def counts_by_name(counts: list[int] | tuple[int, ...]) -> dict[str, int]:

@@ -268,4 +268,5 @@ class Manager:
         )
         if result["settled"]:
             await self._errands.logs_written(caller.uid, _LOG_PATIENCE_AT_END)
+            await self._errands.swept(caller.uid, _STOP_PATIENCE)
         return result

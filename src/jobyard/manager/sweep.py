@@ -7,12 +7,14 @@ import re
 from collections.abc import Callable, Collection
 
 from jobyard.clerk.hiring import Clerk, ClerkError
+from jobyard.runner.checkpoint.plan import SPOOL_PREFIX
 from jobyard.runner.sandbox.spool import ATTEMPT_PREFIX, JOB_PREFIX
 
 from .chores import Chore
 
 _ATTEMPT = re.compile(ATTEMPT_PREFIX + r"([0-9]{1,18})")
 _JOB = re.compile(JOB_PREFIX + r"([0-9]{1,9}\.[0-9]{1,9})")
+_CHECKPOINTS = re.compile(SPOOL_PREFIX + r"([0-9]{1,9}\.[0-9]{1,9}-[0-9]{1,9})")
 
 
 def may_hold_anything(spool: str) -> bool:
@@ -35,6 +37,7 @@ class Sweeper(Chore):
         live_attempts: Callable[[], Collection[int]],
         is_unfinished: Callable[[str], bool],
     ) -> None:
+        """`is_unfinished` is asked of a job's id, or of the name of its checkpoints' folder."""
         super().__init__(f"sweeping {spool}", clerk)
         self._spool = spool
         self._live_attempts = live_attempts
@@ -51,7 +54,11 @@ class Sweeper(Chore):
 
     def _orphans(self, names: list[str]) -> list[str]:
         attempts = {name: int(match[1]) for name in names if (match := _ATTEMPT.fullmatch(name))}
-        jobs = {name: match[1] for name in names if (match := _JOB.fullmatch(name))}
+        jobs = {
+            name: match[1]
+            for name in names
+            if (match := _JOB.fullmatch(name) or _CHECKPOINTS.fullmatch(name))
+        }
         live = set(self._live_attempts()) if attempts else set()
         return [name for name in attempts if attempts[name] not in live] + [
             name for name in jobs if not self._is_unfinished(jobs[name])

@@ -29,6 +29,7 @@ INITIAL: dict[str, Any] = {
 # What the yard records about a job. Users cannot set these.
 RECORDED = frozenset(
     """
+    CheckpointLedger CheckpointNumber CheckpointRun CheckpointWanted LastCheckpointReport LastCheckpointTime
     AfterJobs AssignedGPUs AttemptSysCpu AttemptUserCpu ClusterId CompletionDate CumulativeSuspensionTime
     EnteredCurrentStatus ExitBySignal ExitCode ExitSignal GlobalJobId HoldReason HoldReasonCode
     HoldReasonSubCode IgnoreAfterJobs JobCurrentStartDate JobPid JobStartDate JobStatus LastHoldReason
@@ -55,6 +56,9 @@ _TEXT: dict[str, Callable[[str], object]] = {
     "JobBatchName": str,
     "ConcurrencyLimits": str,
     "HoldReason": str,
+    "CheckpointDestination": str,
+    "CheckpointOutputs": str,
+    "TransferCheckpoint": str,
     "ContainerImage": str,
     "DockerImage": str,
     "ShouldTransferFiles": str,
@@ -66,6 +70,13 @@ _TEXT: dict[str, Callable[[str], object]] = {
 LEAST_NUMBERS = {
     "AllowedExecuteDuration": 1,
     "AllowedJobDuration": 1,
+    "CheckpointEvery": 0,
+    "CheckpointGrace": 0,
+    "CheckpointKeep": 1,
+    "CheckpointMaxRestarts": 1,
+    "CheckpointPatience": 0,
+    "CheckpointPrecious": 0,
+    "SuccessCheckpointExitCode": 1,
     "JobMaterializeLimit": 1,
     "JobMaterializeMaxIdle": 1,
     "JobMaxRetries": 0,
@@ -79,6 +90,7 @@ LEAST_NUMBERS = {
     "RequestMemory": 1,
 }
 _OTHERS = """
+    CheckpointSig CheckpointTransparent
     ExactEnvironment JobNotification KillSig LeaveJobInQueue OnExitHold OnExitHoldReason OnExitHoldSubCode
     OnExitRemove PeriodicHold PeriodicHoldReason PeriodicHoldSubCode PeriodicRelease PeriodicRemove
     PeriodicVacate RequireGPUs Requirements Rerunnable UserLogUseXML

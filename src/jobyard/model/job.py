@@ -70,6 +70,7 @@ class HoldCode(enum.IntEnum):
     EXECUTE_DURATION = 47
     NO_RERUN = 4000
     PREREQUISITE_FAILED = 4001
+    CHECKPOINT = 4002
 
 
 # The names under which NumHoldsByReason counts them.
@@ -90,6 +91,7 @@ HOLD_NAMES = {
     HoldCode.EXECUTE_DURATION: "JobExecuteExceeded",
     HoldCode.NO_RERUN: "OutcomeUnknown",
     HoldCode.PREREQUISITE_FAILED: "PrerequisiteFailed",
+    HoldCode.CHECKPOINT: "CheckpointError",
 }
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from jobyard.units import format_duration, format_megabytes
 
-from . import policy
+from . import checkpoints, policy
 from .events import Event, usage_text
 from .job import ACTIVE, HOLD_NAMES, UNFINISHED, HoldCode, Job, State
 from .machine import Machine
@@ -131,6 +131,7 @@ def retry(job: Job, reason: str, now: float) -> list[Event]:
     job.drop(*_OUTCOME, *_HOLD, "RemoveReason", "NextStartDate")
     job.attrs.update(ExitBySignal=False, NumJobCompletions=0)  # so that its automatic retries start afresh
     job.finished = None
+    checkpoints.start_afresh(job)
     _enter(job, State.IDLE, now)
     return [Event("submit", now, {"SubmitHost": job.get("SubmitHost"), "LogNotes": reason})]
 
@@ -204,6 +205,7 @@ def withdrawn(job: Job, now: float) -> list[Event]:
 
 def _forget_attempt(job: Job) -> None:
     job.attempt, job.attempt_started, job.stop_reason = None, False, None
+    job.attrs.pop("CheckpointWanted", None)
 
 
 def ended(job: Job, ending: Ending, machine: Machine) -> list[Event]:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable
 
 from . import protocol, system
-from .handoff import read_receipt
+from .handoff import EVICTION_SIGNAL, REQUEST_SIGNAL, read_receipt
 from .protocol import Report
 from .spawn import Launch
 from .system import Process
@@ -19,6 +19,7 @@ NEVER = float("inf")
 # Lets a helper such as `tee` finish writing after the program has exited.
 _LEFTOVER_SECONDS = 0.2
 _RECHECK_SECONDS = 0.05
+_RUNNER_SECONDS = 1.0  # it keeps the checkpoint's deadline itself, and tells when that is missed
 _USAGE_STEP = 0.1
 _CPU_STEP_SECONDS = 0.5
 _REPORT_SECONDS = 60.0
@@ -52,6 +53,9 @@ class Attempt:
         self._reported_kb, self._reported_cpu, self._reported_at = 0, 0.0, self.started
         self._stop_signal: int = launch["stop_signal"]
         self._grace: float = launch["grace"]
+        plan = (launch.get("sandbox") or {}).get("checkpointing")
+        can_be_asked = plan and (plan["signal"] or plan["every"] or plan["transparent"])
+        self._checkpoint_grace: float | None = plan["grace"] if can_be_asked else None
         self._suspended_at: float | None = None
         self._suspended_for = 0.0
         self._ask_at = NEVER
@@ -112,7 +116,7 @@ class Attempt:
 
     def expect_leftovers(self, now: float) -> None:
         self._recheck_at = now
-        if self._kill_at == NEVER:
+        if self._kill_at > now + _LEFTOVER_SECONDS + self._grace:
             self._ask_at = now + _LEFTOVER_SECONDS
             self._kill_at = self._ask_at + self._grace
 
@@ -123,10 +127,29 @@ class Attempt:
             self.cause = cause
         if cause == protocol.OVER_MEMORY:
             self._kill_at = now
-        elif self._kill_at == NEVER:
+        elif self._kill_at > now + self._grace + _LEFTOVER_SECONDS:
             self._ask_at = now
             self._kill_at = now + self._grace
         self._recheck_at = now
+
+    def evict(self, cause: str, now: float) -> bool:
+        """Stops it, after a checkpoint if it can be asked for one. Returns whether it must be woken."""
+        if self._checkpoint_grace is None or self.exit is not None:
+            self.stop(cause, now)
+            return False
+        if self._kill_at == NEVER:
+            self.cause = self.cause or cause
+            self._ask_at = now + self._checkpoint_grace + _RUNNER_SECONDS
+            self._kill_at, self._recheck_at = self._ask_at + self._grace, now
+            self._signal_runner(EVICTION_SIGNAL)
+        return self._suspended_at is not None
+
+    def request_checkpoint(self) -> None:
+        if self.has_runner and self.exit is None:
+            self._signal_runner(REQUEST_SIGNAL)
+
+    def _signal_runner(self, number: int) -> None:
+        os.kill(self.pid, number)  # it is an unreaped child, so the pid is still its own
 
     def set_suspended(self, suspended: bool, now: float) -> bool:
         """Returns whether its processes must be told. The time limit does not count while it is suspended."""
@@ -149,7 +172,7 @@ class Attempt:
 
     def step(self, processes: list[Process], now: float) -> None:
         if now >= self._time_is_up_at():
-            self.stop(protocol.OVER_TIME, now)
+            self.evict(protocol.OVER_TIME, now)
         if now >= self._kill_at:
             signal_all(processes, signal.SIGKILL)
         elif now >= self._ask_at:

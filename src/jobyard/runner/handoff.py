@@ -1,17 +1,24 @@
 """Starts the runner for an attempt that needs one, and reads its receipt.
 
 The runner gets its orders on descriptor 3 and writes the receipt to descriptor 4. Both carry a format number,
-because after an upgrade an old keeper starts a new runner.
+because after an upgrade an old keeper starts a new runner. It tells of checkpoints in datagrams on descriptor 5,
+and the keeper asks for them with signals.
 """
 
 from __future__ import annotations
 
+import _socket  # `socket` is slow to import
+import contextlib
 import errno
 import fcntl
 import json
 import os
 import resource
+import select
+import signal
 import sys
+import time
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import system
@@ -20,12 +27,19 @@ from .protocol import encode_line
 from .spawn import IGNORED_BY_PYTHON, CannotStartError, Launch
 
 FORMAT = 1
+NOTES = 5
+# Blocked until the runner is ready for them, and harmless if it never is.
+REQUEST_SIGNAL, EVICTION_SIGNAL = signal.SIGURG, signal.SIGWINCH
 
 _HIGHEST_PARKING = 4096
 _LARGEST_RECEIPT = 1 << 20
+_LONGEST_LEDGER = 60_000
+_LONGEST_REASON = 2000
+_LARGEST_NOTE = 1 << 18
+_TELLING_SECONDS = 5.0
 
 
-def start_runner(attempt: int, launch: Launch, environment: dict[str, str]) -> tuple[int, int]:
+def start_runner(attempt: int, launch: Launch, environment: dict[str, str], notes: int) -> tuple[int, int]:
     """Returns its pid, and the descriptor for `read_receipt`."""
     orders = {"format": FORMAT, "attempt": attempt, "launch": launch, "environment": environment}
     command = python_command(STANDARD_LIBRARY_ONLY, "runner.sandbox.main", "runner")
@@ -35,13 +49,14 @@ def start_runner(attempt: int, launch: Launch, environment: dict[str, str]) -> t
         files += (_nameless_file() for _ in range(2))
         os.pwrite(files[0], encode_line(orders), 0)
         actions = [(os.POSIX_SPAWN_DUP2, files[0], 3), (os.POSIX_SPAWN_DUP2, files[1], 4)]
+        actions.append((os.POSIX_SPAWN_DUP2, notes, NOTES))
         pid = os.posix_spawn(
             sys.executable,
             command,
             own_environment,
             file_actions=actions,
             setsid=True,
-            setsigmask=(),
+            setsigmask=(REQUEST_SIGNAL, EVICTION_SIGNAL),
             setsigdef=IGNORED_BY_PYTHON,
         )
         return pid, _parked(files[1])
@@ -56,7 +71,7 @@ def start_runner(attempt: int, launch: Launch, environment: dict[str, str]) -> t
 def _nameless_file() -> int:
     low = system.nameless_file()
     try:
-        return fcntl.fcntl(low, fcntl.F_DUPFD_CLOEXEC, 5)  # clear of 3 and 4
+        return fcntl.fcntl(low, fcntl.F_DUPFD_CLOEXEC, NOTES + 1)
     finally:
         os.close(low)
 
@@ -82,3 +97,45 @@ def read_receipt(descriptor: int) -> dict[str, Any] | None:
     finally:
         os.close(descriptor)
     return receipt if isinstance(receipt, dict) and receipt.get("format") == FORMAT else None
+
+
+class Inbox:
+    """The keeper's end of the notes, which all its runners share."""
+
+    def __init__(self) -> None:
+        self._reader, writer = _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_DGRAM)
+        self._reader.setblocking(False)
+        self.for_runners = fcntl.fcntl(writer, fcntl.F_DUPFD_CLOEXEC, NOTES + 1)
+        writer.close()
+
+    def fileno(self) -> int:
+        return self._reader.fileno()
+
+    def notes(self) -> Iterator[dict[str, Any]]:
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                yield json.loads(self._reader.recv(_LARGEST_NOTE))
+
+
+class Teller:
+    """The runner's end. The disk has the truth, so a note that no keeper takes is dropped."""
+
+    def __init__(self, attempt: int) -> None:
+        self._attempt = attempt
+        self._serial = 0
+
+    def tell(self, kind: str, generation: int, reason: str, ledger: dict[str, Any]) -> None:
+        self._serial += 1
+        note = {"is": "checkpoint", "attempt": self._attempt, "serial": self._serial, "time": time.time()}
+        note.update(kind=kind, generation=generation, reason=reason[:_LONGEST_REASON])
+        if len(text := json.dumps(ledger, separators=(",", ":"))) <= _LONGEST_LEDGER:
+            note["ledger"] = text
+        with contextlib.suppress(OSError):
+            if select.select([], [NOTES], [], _TELLING_SECONDS)[1]:
+                os.write(NOTES, encode_line(note))
+
+
+def listen_to_keeper(on_request: Callable[[], None], on_eviction: Callable[[], None]) -> None:
+    signal.signal(REQUEST_SIGNAL, lambda *_: on_request())
+    signal.signal(EVICTION_SIGNAL, lambda *_: on_eviction())
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, (REQUEST_SIGNAL, EVICTION_SIGNAL))

@@ -55,6 +55,9 @@ class Keeper:
             "open": self._jobs.open,
             "revoke": self._jobs.revoke,
             "stop": self._jobs.stop,
+            "evict": self._jobs.evict,
+            "checkpoint": self._jobs.request_checkpoint,
+            "noted": self._jobs.forget_notes,
             "suspend": functools.partial(self._jobs.set_suspended, suspended=True),
             "continue": functools.partial(self._jobs.set_suspended, suspended=False),
             "limit": self._jobs.limit,
@@ -95,6 +98,7 @@ class Keeper:
         poller = select.poll()
         poller.register(self._wake_reader, select.POLLIN)
         poller.register(self._listener, select.POLLIN)
+        poller.register(self._jobs.inbox, select.POLLIN)
         if self._manager:
             poller.register(self._manager, select.POLLIN | (select.POLLOUT if self._unsent else 0))
         ready = dict(poller.poll(1000 * min(max(0.0, wake_at - time.monotonic()), _LONGEST_SLEEP)))
@@ -104,6 +108,8 @@ class Keeper:
         # Exits are noted before orders, so that a job which has finished is not taken for stopped. Lanes move
         # on after orders, so that a revoked offer is not started.
         exited = self._jobs.reap()
+        if self._jobs.inbox.fileno() in ready or any(attempt.has_runner for attempt in exited):
+            self._jobs.take_notes()
         if from_manager & ~select.POLLOUT:
             self._receive()
         if self._is_asked_to_shut_down and not self._shutting_down:

@@ -13,6 +13,9 @@ Orders, from the manager, are arrays:
     ["open", lane, group, gpus]
     ["revoke", [attempt]]                         give these back unless they have started
     ["stop", attempt]                             give it back, or end it
+    ["evict", attempt]                            the same, after a checkpoint if it can be asked for one
+    ["checkpoint", attempt]                       ask it for one
+    ["noted", attempt, serial]                    its `checkpoint` reports up to this one are committed
     ["suspend", attempt], ["continue", attempt]
     ["limit", attempt, seconds]
     ["forget", [attempt]]                         their ends are committed
@@ -26,6 +29,7 @@ Reports, from the keeper, are objects that say what they are under "is":
     usage      attempt, peak_kb, cpu (user and system seconds)
     ended      attempt, time, cause, and what is known of code, signal, peak_kb, user_cpu, system_cpu and
                problem; from a runner also note, kept (files for the next attempt) and left (files to sweep)
+    checkpoint attempt, serial, time, kind, generation, reason and ledger, from its runner
     withdrawn  attempt
     closed     lane
 

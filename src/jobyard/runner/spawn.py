@@ -10,10 +10,10 @@ from typing import Any
 from .userlog import OWN_STREAMS, check_log
 
 Launch = dict[str, Any]
-"""program, argv, environment, directory, stdin, stdout, stderr, log, inputs and umask; and for the keeper,
-megabytes, seconds, stop_signal, grace and sandbox."""
+"""program, argv, environment, directory, stdin, stdout, stderr, log, inputs, umask and appends; and for the
+keeper, megabytes, seconds, stop_signal, grace and sandbox."""
 
-_WRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+_APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
 IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 _NULL = os.open(os.devnull, os.O_RDWR)
 
@@ -44,8 +44,9 @@ def spawn(launch: Launch, environment: dict[str, str]) -> int:
             except OSError as error:
                 raise _failure("log", "write the log file", launch["log"], error) from None
         stdin = _open("input", launch["stdin"], os.O_RDONLY, opened)
-        stdout = _open("output", launch["stdout"], _WRITE, opened)
-        stderr = _open("output", launch["stderr"], _WRITE, opened)
+        flags = _APPEND if launch.get("appends") else _APPEND | os.O_TRUNC
+        stdout = _open("output", launch["stdout"], flags, opened)
+        stderr = _open("output", launch["stderr"], flags, opened)
         actions = [(os.POSIX_SPAWN_DUP2, *pair) for pair in ((stdin, 0), (stdout, 1), (stderr, 2))]
         return _execute(launch["program"], launch["argv"], environment, actions)
     except (ValueError, TypeError) as error:  # such as a NUL in an argument

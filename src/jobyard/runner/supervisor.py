@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from . import protocol, system
 from .attempt import NEVER, Attempt, signal_all
-from .handoff import start_runner
+from .handoff import Inbox, start_runner
 from .journal import Journal
 from .protocol import Report, Tags
 from .spawn import CannotStartError, Launch, spawn
@@ -38,6 +38,7 @@ class Supervisor:
     def __init__(self, tags: Tags, journal: Journal, wake: Callable[[], None]) -> None:
         self.outbox: list[Report] = []
         self.outbox_is_urgent = False
+        self.inbox = Inbox()
         self._tags = tags
         self._journal = journal
         self._offers: dict[str, deque[_Offer]] = {}
@@ -114,12 +115,30 @@ class Supervisor:
             self._offers[group] = deque(offer for offer in offers if offer.attempt not in unwanted)
         self.outbox_is_urgent = True
 
-    def stop(self, attempt_id: int, cause: str = protocol.STOPPED) -> None:
+    def stop(self, attempt_id: int) -> None:
         if attempt := self._attempts.get(attempt_id):
-            attempt.stop(cause, time.monotonic())
+            attempt.stop(protocol.STOPPED, time.monotonic())
             self._timed.add(attempt)
         else:
             self.revoke([attempt_id])
+
+    def evict(self, attempt_id: int, cause: str = protocol.STOPPED) -> None:
+        if attempt := self._attempts.get(attempt_id):
+            if attempt.evict(cause, time.monotonic()):
+                self._signals_owed[attempt] = signal.SIGCONT
+            self._timed.add(attempt)
+        else:
+            self.revoke([attempt_id])
+
+    def request_checkpoint(self, attempt_id: int) -> None:
+        if attempt := self._attempts.get(attempt_id):
+            attempt.request_checkpoint()
+
+    def forget_notes(self, attempt_id: int, last_serial: int) -> None:
+        if reports := self._unforgotten.get(attempt_id):
+            reports[:] = [report for report in reports if report.get("serial", NEVER) > last_serial]
+        if self._journal.wants_rewrite:
+            self.rewrite_journal()
 
     def set_suspended(self, attempt_id: int, suspended: bool) -> None:
         attempt = self._attempts.get(attempt_id)
@@ -140,7 +159,7 @@ class Supervisor:
     def shut_down(self) -> None:
         self.revoke([offer.attempt for offers in self._offers.values() for offer in offers])
         for attempt in self._attempts:
-            self.stop(attempt, protocol.LOST)
+            self.evict(attempt, protocol.LOST)
 
     # What happens by itself
 
@@ -158,6 +177,12 @@ class Supervisor:
                 attempt.record_exit(status, usage, own_kb + 1024)
                 exited.append(attempt)
         return exited
+
+    def take_notes(self) -> None:
+        for note in self.inbox.notes():
+            if note["attempt"] in self._attempts:
+                self._record(note)
+                self.outbox_is_urgent = True
 
     def follow_exits(self, exited: list[Attempt]) -> None:
         if not exited:
@@ -222,10 +247,10 @@ class Supervisor:
     def _finish(self, attempt: Attempt) -> None:
         del self._attempts[attempt.id]
         self._timed.discard(attempt)
-        self._record_end(attempt.end_report())
+        self._record(attempt.end_report())
         self._run_next(attempt.lane)
 
-    def _record_end(self, report: Report) -> None:
+    def _record(self, report: Report) -> None:
         self._journal.append(report)
         self._unforgotten.setdefault(report["attempt"], []).append(report)
         self.outbox.append(report)
@@ -252,12 +277,12 @@ class Supervisor:
         system.tag_next_children(tag)
         try:
             if launch.get("sandbox"):
-                pid, receipt = start_runner(offer.attempt, launch, environment)
+                pid, receipt = start_runner(offer.attempt, launch, environment, self.inbox.for_runners)
             else:
                 pid, receipt = spawn(launch, environment), None
         except CannotStartError as error:
             ended = {"is": "ended", "attempt": offer.attempt, "time": time.time()}
-            self._record_end({**ended, "cause": protocol.UNSTARTABLE, "problem": error.problem})
+            self._record({**ended, "cause": protocol.UNSTARTABLE, "problem": error.problem})
             return False
         finally:
             system.tag_next_children(None)  # or the keeper itself would pass for one of the job's processes

@@ -18,7 +18,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    import socket
+    import _socket
 
 TAG_VARIABLE = "JOBYARD_TAG"  # carries the tag too, for hosts whose hard limit leaves no room for it
 
@@ -110,6 +110,18 @@ def tag_of(pid: int) -> int | None:
         except OSError:
             return None
     return _tag_in_environment(pid)
+
+
+def expects_signal(pid: int, number: int) -> bool:
+    """Whether the process has a handler for it, or blocks it in order to wait for it."""
+    if not _LINUX:
+        return True
+    lines = _read(f"/proc/{pid}/status").splitlines()
+    masks = {line[:6]: int(line.split()[1], 16) for line in lines if line.startswith((b"SigCgt", b"SigBlk"))}
+    blocked = masks.get(b"SigBlk", 0)
+    # A shell blocks every signal for a moment while it starts a command.
+    is_all = bin(blocked).count("1") > 30
+    return bool((masks.get(b"SigCgt", 0) | (0 if is_all else blocked)) >> (number - 1) & 1)
 
 
 def next_sender(number: int) -> int:
@@ -243,7 +255,7 @@ def confine_to_cpus(cpus: Collection[int]) -> None:
             os.sched_setaffinity(0, cpus)
 
 
-def peer_uid(connection: socket.socket) -> int:
+def peer_uid(connection: _socket.socket) -> int:
     """Who made the other end of a Unix socket. -1, which is nobody's, where the system does not say."""
     if not _LINUX:
         return -1

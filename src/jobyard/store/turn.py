@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from jobyard.model import lifecycle
+from jobyard.model.checkpoints import may_have_checkpoints
 from jobyard.model.events import Event
 from jobyard.model.ids import format_key
 from jobyard.model.job import UNFINISHED, Gate, HoldCode, Job, State
@@ -57,7 +58,7 @@ class Turn:
             self.changed_lines.add(job.shape)
         if job.state not in UNFINISHED or (job.tallied and job.tallied[1] not in UNFINISHED):
             self.outcomes.setdefault(job.cluster.id, []).append(job.key)
-            if "SpoolIsKept" in job.attrs:
+            if "SpoolIsKept" in job.attrs or (job.get("NumJobStarts") and may_have_checkpoints(job)):
                 self.spools_to_sweep.add(job.cluster.uid)
         if job.cluster.admitted is not None:
             self.clusters_with_intake.add(job.cluster.id)

@@ -154,12 +154,14 @@ class LocalEngine:
         if job.attempt is None:
             return
         if job.stop_reason is not None:
-            view.orders.append(["stop", job.attempt])
+            view.orders.append(["stop" if job.state is State.REMOVING else "evict", job.attempt])
         elif not job.attempt_started:
             view.revoke([job.attempt])
         else:
             view.orders.append(["suspend" if job.state is State.SUSPENDED else "continue", job.attempt])
             view.orders.append(["limit", job.attempt, seconds_allowed(job, now)])
+            if job.get("CheckpointWanted"):
+                view.orders.append(["checkpoint", job.attempt])
 
     def _plan(self, views: list[KeeperView], turn: Turn, config: Config) -> None:
         ledger, machine = turn.ledger, turn.machine
@@ -237,7 +239,7 @@ class LocalEngine:
         for attempt, job in zip(turn.ledger.next_numbers("last_attempt", len(jobs)), jobs, strict=True):
             try:
                 matchtime.fill_in(job, turn.machine, shape, turn.now)
-                launch = launch_of(job, shape, config.kill_grace, spool, turn.now)
+                launch = launch_of(job, shape, config.kill_grace, spool, self._yard_id, turn.now)
             except ValueError as error:
                 turn.change(job, lifecycle.hold(job, Hold(str(error), HoldCode.CANNOT_START), turn.now))
                 self.wake_at = turn.now

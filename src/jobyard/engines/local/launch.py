@@ -15,15 +15,16 @@ from jobyard.model.quoting import split_environment
 from jobyard.runner.spawn import Launch
 
 from .sandbox import inputs_in_place, sandbox_of
+from .settings import signal_number
 
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS")
 
 
-def launch_of(job: Job, shape: Shape, default_grace: float, spool: str, now: float) -> Launch:
+def launch_of(job: Job, shape: Shape, default_grace: float, spool: str, yard_id: str, now: float) -> Launch:
     directory = job.get("Iwd")
     command = job.get("Cmd")
     grace = policy.number_of(job, "JobMaxVacateTime", now)
-    sandbox = sandbox_of(job, spool)
+    sandbox = sandbox_of(job, spool, yard_id)
     return {
         "program": os.path.join(directory, command),
         "argv": [job.get("Argv0", command), *job.arguments()],
@@ -44,7 +45,7 @@ def launch_of(job: Job, shape: Shape, default_grace: float, spool: str, now: flo
         "umask": int(policy.number_of(job, "JobUmask", now) or 0) & 0o777,
         "megabytes": shape.megabytes or None,
         "seconds": seconds_allowed(job, now),
-        "stop_signal": _signal_number(job.get("KillSig")),
+        "stop_signal": signal_number(job, "KillSig") or int(signal.SIGTERM),
         "grace": default_grace if grace is None else grace,
     }
 
@@ -73,13 +74,3 @@ def _account(uid: int | None) -> dict[str, str]:
     except KeyError:  # containers often run under an id that has no name
         return variables
     return {**variables, "HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name}
-
-
-def _signal_number(name: object) -> int:
-    if name is None:
-        return int(signal.SIGTERM)
-    text = str(name).upper().removeprefix("SIG")
-    number = int(text) if text.isdecimal() else signal.Signals.__members__.get("SIG" + text)
-    if number not in signal.valid_signals():
-        raise ValueError(f"its KillSig, {name}, is not a signal")
-    return int(number)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 
-from jobyard.model import lifecycle
+from jobyard.model import checkpoints, lifecycle
 from jobyard.model.job import HoldCode
 from jobyard.model.lifecycle import Cause, Ending
 from jobyard.model.machine import decode_shape
@@ -37,6 +37,7 @@ _HOLD_CODES = {
     "transfer-output": HoldCode.TRANSFER_OUTPUT,
     "container": HoldCode.CONTAINER,
     "log": HoldCode.CANNOT_WRITE_LOG,
+    "checkpoint": HoldCode.CHECKPOINT,
 }
 
 
@@ -115,6 +116,12 @@ def _apply_to_attempt(view: KeeperView, turn: Turn, attempt: Attempt, report: Re
     elif kind == "usage":
         lifecycle.note_usage(job, report["peak_kb"], *report["cpu"])
         turn.record(job, [])
+    elif kind == "checkpoint":
+        view.orders.append(["noted", report["attempt"], report["serial"]])
+        if (number := [report["attempt"], report["serial"]]) > job.get("LastCheckpointReport", []):
+            job.attrs["LastCheckpointReport"] = number
+            note = (report["kind"], report["generation"], report["reason"], report.get("ledger"))
+            turn.record(job, checkpoints.noted(job, *note, report["time"]))
     elif kind == "withdrawn":
         del view.attempts[report["attempt"]]
         turn.record(job, lifecycle.withdrawn(job, turn.now))

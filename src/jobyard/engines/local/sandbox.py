@@ -8,11 +8,15 @@ import time
 from typing import Any
 
 from jobyard.model import policy
+from jobyard.model.checkpoints import is_declared
 from jobyard.model.job import Job
 from jobyard.model.quoting import split_environment
 from jobyard.runner.sandbox import names
 from jobyard.runner.sandbox.plan import Container, Plan, Transfer
 from jobyard.runner.sandbox.runtimes import APPTAINERS, ENGINES, find_runtime
+
+from .checkpoints import checkpointing_of
+from .settings import names_in, search_path, text_of
 
 _ON_THE_ACCESS_POINT = (7, 12)  # the scheduler and local universes, where HTCondor transfers nothing
 _PATIENCE_SECONDS = 60.0
@@ -20,12 +24,15 @@ _LONGEST_PATIENCE = 86400.0
 _REMAP = re.compile(r"((?>(?:\\.|[^;=])*))(?:=((?>(?:\\.|[^;])*)))?", re.DOTALL)
 
 
-def sandbox_of(job: Job, spool: str) -> dict[str, Any] | None:
+def sandbox_of(job: Job, spool: str, yard_id: str = "") -> dict[str, Any] | None:
     """None if the job needs no runner. Raises ValueError if it must be held. Never touches the disk."""
-    mode = _text(job, "ShouldTransferFiles").upper()
+    mode = text_of(job, "ShouldTransferFiles").upper()
     image = _image_of(job)
     transfers = mode == "YES" or (mode == "IF_NEEDED" and _needs_transfer(job))
-    if not (transfers or image) or job.get("JobUniverse") in _ON_THE_ACCESS_POINT:
+    if job.get("JobUniverse") in _ON_THE_ACCESS_POINT:
+        transfers, image = False, ""
+    may_checkpoint = transfers or is_declared(job)
+    if not (may_checkpoint or image):
         return None
     is_downloaded = names.scheme_of(image) in ("http", "https")
     if is_downloaded and not transfers:
@@ -36,6 +43,7 @@ def sandbox_of(job: Job, spool: str) -> dict[str, Any] | None:
         command=job.get("Cmd", ""),
         transfer=_transfer(job, [image] if is_downloaded else []) if transfers else None,
         container=_container(job, image, transfers) if image else None,
+        checkpointing=checkpointing_of(job, spool, yard_id) if may_checkpoint else None,
     )
     return dict(plan)
 
@@ -65,8 +73,8 @@ def scratch_note(job: Job) -> str | None:
 
 def runtime_attributes() -> dict[str, Any]:
     """What the machine ad says of transfers and containers."""
-    has_apptainer = find_runtime(APPTAINERS, _search_path()) is not None
-    has_any = has_apptainer or find_runtime(ENGINES, _search_path()) is not None
+    has_apptainer = find_runtime(APPTAINERS, search_path()) is not None
+    has_any = has_apptainer or find_runtime(ENGINES, search_path()) is not None
     return {
         "HasFileTransfer": True,
         "HasFileTransferPluginMethods": ",".join(names.FETCHED_SCHEMES),
@@ -76,38 +84,23 @@ def runtime_attributes() -> dict[str, Any]:
     }
 
 
-def _search_path() -> str:
-    return os.environ.get("PATH", os.defpath)
-
-
-def _text(job: Job, name: str) -> str:
-    value = job.get(name, "")
-    if not isinstance(value, str) or "\0" in value:
-        raise ValueError(f"its {name} must be a string with no NUL byte")
-    return value
-
-
-def _names(job: Job, attribute: str) -> list[str]:
-    return list(filter(None, map(str.strip, _text(job, attribute).split(","))))
-
-
 def _image_of(job: Job) -> str:
-    if docker := _text(job, "DockerImage"):
+    if docker := text_of(job, "DockerImage"):
         return "docker://" + docker.removeprefix("docker://")
-    image, origin = _text(job, "ContainerImage"), _text(job, "ContainerImageFullPath")
+    image, origin = text_of(job, "ContainerImage"), text_of(job, "ContainerImageFullPath")
     # Submit leaves only the base name in ContainerImage. If that differs, it has been edited since.
     return origin if image and origin.rstrip("/").rpartition("/")[2] == image else image
 
 
 def _inputs(job: Job) -> list[str]:
     """Submit lists the image among them, but a runtime can read it where it lies."""
-    image = _text(job, "ContainerImageFullPath")
-    return [location for location in _names(job, "TransferInput") if location != image]
+    image = text_of(job, "ContainerImageFullPath")
+    return [location for location in names_in(job, "TransferInput") if location != image]
 
 
 def _needs_transfer(job: Job) -> bool:
     """Whether the job would miss something in its own directory, where HTCondor would run it."""
-    if _text(job, "TransferOutputRemaps") or names.scheme_of(job.get("In", "")):
+    if text_of(job, "TransferOutputRemaps") or names.scheme_of(job.get("In", "")):
         return True
     if names.scheme_of(_image_of(job)) in ("http", "https"):
         return True
@@ -132,7 +125,7 @@ def _is_named_by_path(job: Job, location: str) -> bool:
 
 def _transfer(job: Job, images: list[str]) -> Transfer:
     now = time.time()
-    when = _text(job, "WhenToTransferOutput").upper()
+    when = text_of(job, "WhenToTransferOutput").upper()
     stdin = job.get("In") or os.devnull
     is_read_in_place = stdin == os.devnull or job.get("TransferIn") is False or job.get("StreamIn") is True
     patience = policy.number_of(job, "TransferTimeout", now) or _PATIENCE_SECONDS
@@ -142,13 +135,13 @@ def _transfer(job: Job, images: list[str]) -> Transfer:
         inputs=_inputs(job) + images,
         copies_program=_is_program_ours(job),
         stdin=None if is_read_in_place else stdin,
-        outputs=None if job.get("TransferOutput") is None else _names(job, "TransferOutput"),
-        remaps=_remaps(_text(job, "TransferOutputRemaps")),
+        outputs=None if job.get("TransferOutput") is None else names_in(job, "TransferOutput"),
+        remaps=_remaps(text_of(job, "TransferOutputRemaps")),
         keeps_paths=job.get("PreserveRelativePaths") is True,
-        also_by_path=_text(job, "ShouldTransferFiles").upper() == "IF_NEEDED",
+        also_by_path=text_of(job, "ShouldTransferFiles").upper() == "IF_NEEDED",
         success_code=policy.number_of(job, "JobSuccessExitCode", now) or 0,
         only_on_success=when == "ON_SUCCESS",
-        keeps_on_eviction=when == "ON_EXIT_OR_EVICT",
+        keeps_on_eviction=when == "ON_EXIT_OR_EVICT" and not is_declared(job),  # it would spoil a checkpoint
         has_kept_files=job.get("SpoolIsKept") is True,
         patience=patience,
     )
@@ -170,7 +163,7 @@ def _remaps(text: str) -> dict[str, str]:
 
 
 def _container(job: Job, image: str, transfers: bool) -> Container:
-    target = _text(job, "ContainerTargetDir")
+    target = text_of(job, "ContainerTargetDir")
     if target and not target.startswith("/"):
         raise ValueError(f"its container_target_dir, {target}, must be an absolute path")
     return Container(
@@ -179,5 +172,5 @@ def _container(job: Job, image: str, transfers: bool) -> Container:
         mounts_program=_is_program_ours(job) and not transfers,
         has_own_path="PATH" in split_environment(job.get("Environment", "")),
         target=os.path.normpath(target) if target else None,
-        search_path=_search_path(),
+        search_path=search_path(),
     )

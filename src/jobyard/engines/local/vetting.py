@@ -33,10 +33,12 @@ def _is_problem(value: Any) -> bool:
 
 
 _FIELDS: dict[str, Callable[[Any], bool]] = {
-    **dict.fromkeys(("attempt", "lane", "version", "pid", "peak_kb", "code", "signal"), _is_whole),
+    **dict.fromkeys(
+        ("attempt", "lane", "version", "pid", "peak_kb", "code", "signal", "serial", "generation"), _is_whole
+    ),
     **dict.fromkeys(("time", "user_cpu", "system_cpu"), _is_amount),
-    **dict.fromkeys(("cause", "note", "epoch"), _is_text),
-    "is": lambda value: value in ("hello", "started", "usage", "ended", "withdrawn", "closed"),
+    **dict.fromkeys(("cause", "note", "epoch", "kind", "reason", "ledger"), _is_text),
+    "is": lambda value: value in ("hello", "started", "usage", "ended", "withdrawn", "closed", "checkpoint"),
     "gpus": _is_cards,
     "cpu": lambda value: len(value) == 2 and all(map(_is_amount, value)),
     "problem": _is_problem,

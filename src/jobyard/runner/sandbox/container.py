@@ -15,7 +15,6 @@ from . import names, program
 from .plan import CONTAINER, SCRATCH_VARIABLES, Container, ProblemError, reason_of
 from .runtimes import APPTAINERS, PULLED_SCHEMES
 from .spool import Workspace, remove_container
-from .stop import Stop
 
 _OUTSIDE_PROGRAM = "/.jobyard"
 _FOR_THE_RUNTIME = re.compile(
@@ -47,7 +46,7 @@ def run_contained(
     launch: Launch,
     environment: dict[str, str],
     workspace: Workspace,
-    stop: Stop,
+    companion: program.Companion,
 ) -> dict[str, Any]:
     contents = _contents(container, launch, environment)
     # The runtime's complaint is needed even if the job's stderr is not.
@@ -66,10 +65,14 @@ def run_contained(
             raise ProblemError(CONTAINER, error.errno, message) from None
     outside[system.TAG_VARIABLE] = environment[system.TAG_VARIABLE]
     outcome = program.run(
-        {**launch, "program": runtime, "argv": argv, "stderr": stderr}, outside, stop, force
+        {**launch, "program": runtime, "argv": argv, "stderr": stderr}, outside, companion, force
     )
     pattern = failures.get(outcome.get("code", 0))
-    if pattern and stop.since is None and (complaints := re.findall(pattern, _tail(stderr), re.MULTILINE)):
+    if (
+        pattern
+        and companion.stop.since is None
+        and (complaints := re.findall(pattern, _tail(stderr), re.MULTILINE))
+    ):
         message = f"{os.path.basename(runtime)} cannot run the job in {contents.image}: {complaints[-1]}"
         if "shared library" in message:  # said too of a script whose interpreter is missing
             message += (

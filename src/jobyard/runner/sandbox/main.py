@@ -9,7 +9,7 @@ import os
 import signal
 from typing import Any
 
-from ..handoff import FORMAT
+from ..handoff import FORMAT, NOTES
 from ..spawn import CannotStartError, Launch
 from . import inputs, outputs, program, spool
 from .delivery import deliver
@@ -23,7 +23,9 @@ _MOST_PROBLEMS_TOLD = 5
 
 
 def main() -> None:
-    os.set_inheritable(_RECEIPT, False)
+    for descriptor in (_RECEIPT, NOTES):
+        with contextlib.suppress(OSError):
+            os.set_inheritable(descriptor, False)
     with open(_ORDERS, "rb") as file:
         orders = json.load(file)
     if orders["format"] == FORMAT:
@@ -42,7 +44,11 @@ class _Attempt:
         self._launch = launch
         self._environment = environment
         self._plan: Plan = launch["sandbox"]
-        self._workspace = spool.Workspace(self._plan["spool"], number)
+        self._checkpointing = checkpointing = self._plan.get("checkpointing")
+        # A program's state may have paths in it, so all its attempts run in one place.
+        is_fixed = checkpointing and checkpointing["is_declared"] and self._plan["transfer"]
+        scratch = f"{checkpointing['directory']}/scratch" if checkpointing and is_fixed else None
+        self._workspace = spool.Workspace(self._plan["spool"], number, scratch)
         self._kept = Kept(self._plan["spool"], self._plan["job"])
         self._receipt: dict[str, Any] = {}
         self._runtime = ""
@@ -65,7 +71,7 @@ class _Attempt:
         if transfer and _may_have_kept_files(transfer) and self._kept.exist():
             self._receipt["kept"] = True
         try:
-            spool.clear(self._workspace.path)
+            self._workspace.clear()
         except OSError:
             self._receipt["left"] = True
         return self._receipt
@@ -116,15 +122,23 @@ class _Attempt:
                 self._kept.discard(self._workspace)
 
     def _execute(self, launch: Launch) -> None:
-        if container := self._plan["container"]:
-            from .container import run_contained
+        if self._checkpointing:
+            from ..checkpoint.session import Session
 
-            job = launch, self._environment
-            self._receipt = run_contained(self._runtime, container, *job, self._workspace, self._stop)
+            is_sandbox = self._plan["transfer"] is not None
+            session = Session(self._checkpointing, self._workspace.attempt, launch, is_sandbox, self._stop)
+            self._receipt = session.run(self._environment, lambda: self._execute_once(launch, session))
         else:
-            self._receipt = program.run(launch, self._environment, self._stop)
+            self._receipt = self._execute_once(launch, program.Companion(self._stop))
         if self._stop.since is not None:
             raise Interrupted
+
+    def _execute_once(self, launch: Launch, companion: program.Companion) -> dict[str, Any]:
+        if not (container := self._plan["container"]):
+            return program.run(launch, self._environment, companion)
+        from .container import run_contained
+
+        return run_contained(self._runtime, container, launch, self._environment, self._workspace, companion)
 
     def _return_outputs(self, transfer: Transfer, made: Outputs) -> None:
         succeeded = self._receipt.get("code") == transfer["success_code"]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from typing import TypedDict
 
+from ..checkpoint.plan import Checkpointing
+
 INPUT = "transfer-input"
 OUTPUT = "transfer-output"
 CONTAINER = "container"
@@ -62,6 +64,7 @@ class Plan(TypedDict):
     transfer: Transfer | None
     """None if the job runs in its own directory."""
     container: Container | None
+    checkpointing: Checkpointing | None
 
 
 class ProblemError(Exception):

@@ -18,13 +18,25 @@ _LEFTOVER_SECONDS = 0.2
 _RECHECK_SECONDS = 0.02
 
 
+class Companion:
+    """Starts the program, and passes the time while it runs."""
+
+    def __init__(self, stop: Stop) -> None:
+        self.stop = stop
+
+    def start(self, launch: Launch, environment: dict[str, str]) -> int:
+        return spawn(launch, environment)
+
+    def wait(self, family: Family, seconds: float | None) -> None:
+        self.stop.pause(seconds)
+
+
 def run(
-    launch: Launch, environment: dict[str, str], stop: Stop, force: Callable[[], None] | None = None
+    launch: Launch, environment: dict[str, str], companion: Companion, force: Callable[[], None] | None = None
 ) -> dict[str, Any]:
     """Returns `code` or `signal`, and `peak_kb`. `force` ends what a signal may not."""
     system.adopt_orphans()
-    pid = spawn(launch, environment)
-    family = _Family(pid)
+    family, stop = Family(companion.start(launch, environment)), companion.stop
     if stop.since is not None:  # it came too early to reach the program
         family.signal(launch["stop_signal"])
     # The keeper kills the runner too when the grace is over, so `force` must come before that.
@@ -36,7 +48,7 @@ def run(
                 force()
             family.signal(signal.SIGKILL)
             left = None
-        stop.pause(left)
+        companion.wait(family, left)
     if not family.is_gone_within(_LEFTOVER_SECONDS):
         family.signal(launch["stop_signal"])
         family.signal(signal.SIGCONT)
@@ -47,10 +59,10 @@ def run(
     return family.outcome
 
 
-class _Family:
+class Family:
     def __init__(self, pid: int) -> None:
         self.outcome: dict[str, Any] = {}
-        self._pid = pid
+        self.pid = pid
 
     def reap(self) -> bool:
         """Returns whether the first process has exited."""
@@ -61,7 +73,7 @@ class _Family:
                 pid = 0
             if not pid:
                 return bool(self.outcome)
-            if pid == self._pid and not self.outcome:
+            if pid == self.pid and not self.outcome:
                 code = os.waitstatus_to_exitcode(status)
                 self.outcome = {"signal": -code} if code < 0 else {"code": code}
                 # The kernel's figure is never below the size of the process that did the spawning.
@@ -69,18 +81,18 @@ class _Family:
                 peak_kb = system.peak_kilobytes(usage)
                 self.outcome["peak_kb"] = peak_kb if peak_kb > own_kb + 1024 else 0
 
-    def _processes(self) -> list[system.Process]:
+    def processes(self) -> list[system.Process]:
         # By descent and not by the attempt's tag, which the keeper itself carries until its next spawn.
-        found = system.find_tagged(lambda _: False, {os.getpid(): 1, self._pid: 1}).get(1, [])
+        found = system.find_tagged(lambda _: False, {os.getpid(): 1, self.pid: 1}).get(1, [])
         return [process for process in found if abs(process.pid) != os.getpid()]
 
     def signal(self, number: int) -> None:
-        for process in self._processes():
+        for process in self.processes():
             system.send_signal(process, number)
 
     def is_gone_within(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
-        while self.reap() and system.may_have_orphans(()) and self._processes():
+        while self.reap() and system.may_have_orphans(()) and self.processes():
             if time.monotonic() >= deadline:
                 return False
             time.sleep(_RECHECK_SECONDS)

@@ -3,6 +3,7 @@
 attempt-12/scratch/    the job's working directory
 attempt-12/leftovers   what the attempt may have made outside this directory, one JSON object a line
 job-7.0/12/            the files that attempt 12 kept for the job's next attempt
+checkpoint-7.0-0/      a job's checkpoints, and the scratch directory that all its attempts use
 """
 
 from __future__ import annotations
@@ -26,10 +27,12 @@ _RUNTIME_SECONDS = 30
 class Workspace:
     """The directory of one attempt."""
 
-    def __init__(self, spool: str, attempt: int) -> None:
+    def __init__(self, spool: str, attempt: int, scratch: str | None = None) -> None:
+        """A `scratch` that is given lies elsewhere, and is emptied."""
         self.attempt = attempt
         self.path = f"{spool}/{ATTEMPT_PREFIX}{attempt}"
-        self.scratch = f"{self.path}/scratch"
+        self.scratch = scratch or f"{self.path}/scratch"
+        self._is_elsewhere = scratch is not None
 
     def make(self) -> None:
         try:
@@ -41,7 +44,16 @@ class Workspace:
         except FileExistsError:  # a store that was restored from a backup gives out old numbers again
             clear(self.path)
             os.mkdir(self.path, 0o700)
+        if self._is_elsewhere:
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(os.path.dirname(self.scratch), 0o700)
+            trees.remove(self.scratch)
         os.mkdir(self.scratch, 0o700)
+
+    def clear(self) -> None:
+        clear(self.path)
+        if self._is_elsewhere:
+            trees.remove(self.scratch)
 
     def record(self, **leftovers: Any) -> None:
         """Notes `temporaries` (paths) or a `container` (runtime and name), before they are made."""

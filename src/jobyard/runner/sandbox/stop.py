@@ -44,7 +44,7 @@ class Stop:
         finally:
             self._interrupts = False
 
-    def pause(self, seconds: float | None) -> None:
-        """Returns early if a child has exited or a stop was asked for since the last call."""
-        if select.select([self._wakeups], [], [], seconds)[0]:
+    def pause(self, seconds: float | None, *also: int) -> None:
+        """Returns early if a child has exited or a stop was asked for since the last call, or for `also`."""
+        if self._wakeups in select.select([self._wakeups, *also], [], [], seconds)[0]:
             os.read(self._wakeups, 4096)
