@@ -53,13 +53,18 @@ class Output:
                 return end[0].decode("utf-8", "surrogateescape").rstrip().splitlines()[-count:]
         return []
 
-    def read_new(self) -> Iterator[bytes]:
-        """Starts again from the top if a new attempt has written something else over what was read."""
+    def read_new(self, poller: Poller | None) -> Iterator[bytes]:
+        """Starts again from the top if a new attempt has written something else over what was read.
+
+        A file that is cut back to a checkpoint will grow to what it was, so a poller waits for that.
+        """
         end = None
         while (end is None or self._position < end) and (
             part := self.read(self._position - len(self._anchor), _CHUNK)
         ):
             if not part[0].startswith(self._anchor):
+                if poller and self._anchor.startswith(part[0]) and self._checkpoints(poller):
+                    return
                 self._position, self._anchor = 0, b""
                 continue
             if not (chunk := part[0][len(self._anchor) :]):
@@ -68,6 +73,9 @@ class Output:
             self._position += len(chunk)
             self._anchor = part[0][-_ANCHOR_BYTES:]
             yield chunk
+
+    def _checkpoints(self, poller: Poller) -> bool:
+        return "CheckpointLedger" in poller.get(self._route.removesuffix("/output"))
 
 
 def read_output(
@@ -92,7 +100,7 @@ def read_output(
         while True:
             # Before the start, a file of that name is some other run's.
             for stream, tail in tails if has_started else ():
-                for chunk in tail.read_new():
+                for chunk in tail.read_new(None if is_over else poller):
                     pause = _SHORTEST_PAUSE
                     yield stream, chunk
             if is_over or poller is None:

@@ -9,6 +9,10 @@ import sys
 from jobyard.errors import InputError, UnavailableError
 from jobyard.runner.checkpoint.asking import NotCheckpointingError, ask_for_checkpoint
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 
 def checkpoint() -> int:
     """Inside a job, takes a checkpoint and returns its generation once that is durable.
@@ -40,7 +44,7 @@ def _open_files() -> list[io.IOBase]:
     # By type, since isinstance would wake every lazy proxy; by its id, since a class may be unhashable.
     kinds = {id(kind): kind for kind in map(type, objects)}
     file_kinds = {key for key, kind in kinds.items() if io.IOBase.__base__ in type.mro(kind)}
-    files = [sys.stdout, sys.stderr, *(each for each in objects if id(type(each)) in file_kinds)]
+    files: list[Any] = [sys.stdout, sys.stderr, *(each for each in objects if id(type(each)) in file_kinds)]
     # A wrapper may pass its bytes to a buffer without flushing that, so buffers come last.
     return sorted(files, key=lambda file: type(file) in (io.BufferedWriter, io.BufferedRandom))
 

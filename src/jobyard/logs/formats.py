@@ -84,10 +84,16 @@ def _transfer(attrs: Attrs) -> str:
     return TRANSFER_STEPS.get(step, "").lower() if isinstance(step, int) else ""
 
 
+def _checkpoint(attrs: Attrs) -> str:
+    return f"generation {attrs['Generation']} saved" if "Generation" in attrs else _first_text(attrs)
+
+
 _GISTS: dict[str, Callable[[Attrs], str]] = {
     **dict.fromkeys(("execute", "node_execute"), _place),
     **dict.fromkeys(("terminate", "node_terminate", "post_script"), _outcome),
     "evict": _eviction,
+    "checkpoint": _checkpoint,
+    "generic": lambda attrs: str(attrs.get("Info") or _first_text(attrs)),
     "transfer": _transfer,
     "image_size": lambda attrs: f"{attrs['MemoryUsage']} MB of memory" if "MemoryUsage" in attrs else "",
     "edit": lambda attrs: f"{attrs.get('Attribute')} = {attrs.get('Value')}",

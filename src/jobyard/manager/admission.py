@@ -24,6 +24,7 @@ from jobyard.store.turn import Turn
 from jobyard.units import plural
 
 from . import intake
+from .checkpoint_warnings import checkpoint_warnings
 from .gates import update_gate
 from .selection import known_ids
 
@@ -91,13 +92,15 @@ def admit(turn: Turn, clusters: list[Checked], after: list[str], owner: Caller) 
     check_room_in_queue(turn, owner, sum(checked.spec.count for checked in clusters))
     prerequisites = known_ids(turn.ledger, after)
     warnings: dict[str, None] = {}
-    admitted = []
+    specs = {}
     for checked in clusters:
         cluster = _new_cluster(turn, checked.spec, prerequisites, owner)
         warnings.update(dict.fromkeys(_add_jobs(turn, cluster, checked)))
         if update_gate(turn, cluster.id) is Gate.FAILED:
             warnings["it is held, because a job that it runs after has already failed or been removed"] = None
-        admitted.append({"id": cluster.id, "count": checked.spec.count})
+        specs[cluster.id] = checked.spec
+    warnings.update(dict.fromkeys(checkpoint_warnings(turn.ledger, specs, owner.uid)))
+    admitted = [{"id": cluster_id, "count": spec.count} for cluster_id, spec in specs.items()]
     return {"clusters": admitted, "warnings": list(warnings)[:_MOST_WARNINGS]}
 
 

@@ -1,4 +1,4 @@
-"""Reads checkpoint settings as people type them. A ValueError has the cause, and the advice on a second line."""
+"""Reads checkpoint settings as people type them. A ValueError has the cause, then a line of advice."""
 
 import re
 from signal import Signals
@@ -57,7 +57,7 @@ def signal_name(text: str) -> str:
 
 def destination(text: str) -> str:
     scheme = scheme_of(text)
-    if not text or (scheme and not text.startswith("file:///")):
+    if not text or (scheme and not text.startswith(("file:///", "file://localhost/"))):
         advice = "write a directory or a file:/// URL, or map it to one under [locations] in config.toml"
         raise ValueError(f"{text!r:.200} is not a local directory\n  {advice}")
     return text
