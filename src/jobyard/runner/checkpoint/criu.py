@@ -32,11 +32,7 @@ _RLIMIT_LOCKS = 10
 _LARGEST_DELETED_FILE = "1G"
 _LEAST_SECONDS = 300.0
 _SLOWEST_BYTES_A_SECOND = 2e6
-# What may be otherwise at the next try, such as a disk that is not mounted yet.
-_PASSING_ERRORS = (
-    *(errno.ENOENT, errno.EACCES, errno.EIO, errno.ESTALE),
-    *(errno.ENOMEM, errno.ENOSPC, errno.EAGAIN, errno.EADDRINUSE),
-)
+_PASSING_ERRORS = (errno.ENOMEM, errno.ENOSPC, errno.EAGAIN, errno.EADDRINUSE, errno.ESTALE)
 
 
 class RestoreError(Exception):
@@ -115,6 +111,10 @@ class Transparent:
     def dump(self, folder: str) -> OpenFiles:
         """Leaves the job frozen until `thaw`. After an OSError it is running."""
         assert self._namespace
+        if self._namespace.has_strays():
+            raise OSError(
+                errno.ENOTSUP, "a daemon that it started has been restored, and cannot be saved again"
+            )
         size = 1024 * sum(map(system.resident_kilobytes, self._namespace.members().values()))
         options = f"--tree={ANCHOR_PID}", "--leave-running", f"--ghost-limit={_LARGEST_DELETED_FILE}"
         criu = self._run_criu(self._namespace, "dump", folder, *options)

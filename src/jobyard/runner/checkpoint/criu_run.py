@@ -25,7 +25,9 @@ _SECONDS_TO_LET_GO = 60.0
 _LOG_BYTES_READ = 1 << 16
 _MOST_LINES_TOLD = 3
 _LONGEST_LINE = 200
+_HARMLESS = "Can't setup RLIMIT_NOFILE for self"
 _HINTS = {
+    r"link remap for /dev/shm/sem": "a job with a named semaphore cannot be saved; have multiprocessing fork",
     r"sk-inet|sk-tcp|sk-unix|sockets\.c": "a job with a connection to another process cannot be saved",
     r"nvidia|/dev/dri|/dev/kfd|\(chr 19[45]": "a job that uses a GPU cannot be saved",
     r"vdso": "this CRIU may be too old for the kernel",
@@ -109,7 +111,7 @@ class CriuRun:
 
 
 def _ignore_signals() -> None:
-    """The order to stop goes to all a job's processes. It must not cut a dump short, or thaw the job early."""
+    """The order to stop goes to all a job's processes. It must not cut a dump short, or end it early."""
     for number in signal.valid_signals() - _NEEDED_SIGNALS:
         with contextlib.suppress(OSError):
             signal.signal(number, signal.SIG_IGN)
@@ -119,7 +121,8 @@ def _ignore_signals() -> None:
 
 def _telling_lines(log: str) -> str:
     """The first errors give the cause; the rest only pass it up."""
-    errors = re.findall(r"Error \((\S+)\): (.+)", log)[:_MOST_LINES_TOLD]
+    errors = [error for error in re.findall(r"Error \((\S+)\): (.+)", log) if _HARMLESS not in error[1]]
+    del errors[_MOST_LINES_TOLD:]
     lines = [text for _, text in errors] or log.strip().splitlines()[:_MOST_LINES_TOLD]
     told = "; ".join(line.strip()[:_LONGEST_LINE] for line in lines)
     hints = [hint for sign, hint in _HINTS.items() if re.search(sign, str(errors), re.IGNORECASE)]

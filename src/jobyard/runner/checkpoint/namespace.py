@@ -1,4 +1,4 @@
-"""Pids of a transparent job's own, so that none is taken when CRIU needs it back, and a /proc that shows them."""
+"""A transparent job's own pids, so that none is taken when CRIU needs it back, and its own /proc."""
 
 from __future__ import annotations
 
@@ -77,6 +77,11 @@ class Namespace:
                     found[int(pids.split()[-1])] = int(name)
         return found
 
+    def has_strays(self) -> bool:
+        """A restore gives init, and not the anchor, each orphan in a session that another process began."""
+        with open(f"{self.proc}/1/task/1/children", "rb") as children:
+            return bool(children.read())
+
     def follow_anchor(self) -> None:
         """From now on it lasts as long as the job has a process."""
         os.write(self._lifeline, b"\0")
@@ -86,7 +91,7 @@ class Namespace:
         os.close(self._lifeline)
 
     def destroy(self) -> None:
-        """Instead of `follow_anchor`. Reaps any child, since init cannot exit while one inside is a zombie."""
+        """Instead of `follow_anchor`. Reaps any child, since a zombie inside keeps init from exiting."""
         self.close()
         os.kill(self._init, signal.SIGKILL)
         with contextlib.suppress(ChildProcessError):

@@ -34,7 +34,7 @@ def _written(process: str) -> Iterator[tuple[str, bool]]:
                 with open(f"{process}/fdinfo/{number}", "rb") as file:
                     words = file.read(256).split()
                 position, flags = int(words[1]), int(words[3], 8)
-                # The size is read first, so a file that grows meanwhile is still seen to be written at its end.
+                # The size was read first, so a file that grows meanwhile still counts as written at its end.
                 is_at_end = flags & os.O_ACCMODE == os.O_WRONLY and position >= size
                 yield path, bool(flags & os.O_APPEND) or is_at_end
 
