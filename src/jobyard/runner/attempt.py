@@ -53,8 +53,8 @@ class Attempt:
         self._reported_kb, self._reported_cpu, self._reported_at = 0, 0.0, self.started
         self._stop_signal: int = launch["stop_signal"]
         self._grace: float = launch["grace"]
-        plan = (launch.get("sandbox") or {}).get("checkpointing")
-        can_be_asked = plan and (plan["signal"] or plan["every"] or plan["transparent"])
+        plan = (launch.get("sandbox") or {}).get("checkpointing") or {}
+        can_be_asked = any(map(plan.get, ("signal", "every", "transparent")))
         self._checkpoint_grace: float | None = plan["grace"] if can_be_asked else None
         self._suspended_at: float | None = None
         self._suspended_for = 0.0

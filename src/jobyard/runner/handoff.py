@@ -1,8 +1,8 @@
 """Starts the runner for an attempt that needs one, and reads its receipt.
 
 The runner gets its orders on descriptor 3 and writes the receipt to descriptor 4. Both carry a format number,
-because after an upgrade an old keeper starts a new runner. It tells of checkpoints in datagrams on descriptor 5,
-and the keeper asks for them with signals.
+because after an upgrade an old keeper starts a new runner. It tells of checkpoints in datagrams on
+descriptor 5, and the keeper asks for them with signals.
 """
 
 from __future__ import annotations

@@ -69,7 +69,6 @@ class Session(Companion):
     def run(self, environment: dict[str, str], execute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         """Executes the program, and again after each checkpoint exit. Returns its last outcome."""
         environment[SOCKET_VARIABLE] = self._listener.name
-        self._resume()
         while True:
             self._leave_if_stopped()
             self._restart_clock()
@@ -83,9 +82,11 @@ class Session(Companion):
             self._generation = None
             self._vault.count_restart()
 
-    def _resume(self) -> None:
+    def resume(self) -> bool:
+        """Puts the files back, if this is no first start. Returns whether the job takes checkpoints."""
         with self.stop.interrupting():
             self._generation = self._vault.resume()
+        return bool(self._vault.ledger["serial"])
 
     def _restart_clock(self) -> None:
         self._counted_to = time.monotonic()
@@ -107,7 +108,7 @@ class Session(Companion):
                     message = f"checkpoint {self._generation.number} cannot be restored: {error}"
                     raise ProblemError(STEP, errno.EIO, message) from None
                 self._vault.give_up(self._generation, str(error))
-                self._resume()
+                self.resume()
         return self._criu.start()
 
     def wait(self, family: Family, seconds: float | None) -> None:

@@ -102,8 +102,6 @@ class _Attempt:
         with self._stop.interrupting():
             launch = inputs.bring_in(transfer, self._launch, scratch)
             made = Outputs(transfer, self._launch, scratch)
-            if _may_have_kept_files(transfer):
-                self._kept.restore(scratch)
         # A program that is not copied may be among the inputs.
         among_inputs = os.path.join(scratch, self._plan["command"])
         if not transfer["copies_program"] and os.path.isfile(among_inputs):
@@ -127,6 +125,14 @@ class _Attempt:
 
             is_sandbox = self._plan["transfer"] is not None
             session = Session(self._checkpointing, self._workspace.attempt, launch, is_sandbox, self._stop)
+            # Files kept at an eviction are later than any checkpoint, so the two must not be mixed.
+            if (
+                not session.resume()
+                and (transfer := self._plan["transfer"])
+                and _may_have_kept_files(transfer)
+            ):
+                with self._stop.interrupting():
+                    self._kept.restore(self._workspace.scratch)
             self._receipt = session.run(self._environment, lambda: self._execute_once(launch, session))
         else:
             self._receipt = self._execute_once(launch, program.Companion(self._stop))
