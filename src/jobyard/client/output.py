@@ -34,6 +34,7 @@ class Output:
         self._is_own = ad.get("OwnerUid", os.geteuid()) == os.geteuid()
         self._position = 0
         self._anchor = b""
+        self._cut_to = 0
 
     def read(self, offset: int, count: int) -> tuple[bytes, int] | None:
         """Also returns the file's size. None if there is no regular file."""
@@ -53,29 +54,25 @@ class Output:
                 return end[0].decode("utf-8", "surrogateescape").rstrip().splitlines()[-count:]
         return []
 
-    def read_new(self, poller: Poller | None) -> Iterator[bytes]:
-        """Starts again from the top if a new attempt has written something else over what was read.
-
-        A file that is cut back to a checkpoint will grow to what it was, so a poller waits for that.
-        """
+    def read_new(self, will_regrow: Callable[[], bool]) -> Iterator[bytes]:
+        """Goes back if a new attempt has written something else over what was read."""
         end = None
         while (end is None or self._position < end) and (
             part := self.read(self._position - len(self._anchor), _CHUNK)
         ):
             if not part[0].startswith(self._anchor):
-                if poller and self._anchor.startswith(part[0]) and self._checkpoints(poller):
+                # Cut back to a checkpoint, it will most likely grow again into what has been shown.
+                if part[1] < self._position and will_regrow():
+                    self._cut_to = self._cut_to or part[1]
                     return
-                self._position, self._anchor = 0, b""
+                self._position, self._anchor, self._cut_to = min(self._cut_to, part[1]), b"", 0
                 continue
             if not (chunk := part[0][len(self._anchor) :]):
                 return
-            end = end or part[1]
+            end, self._cut_to = end or part[1], 0
             self._position += len(chunk)
             self._anchor = part[0][-_ANCHOR_BYTES:]
             yield chunk
-
-    def _checkpoints(self, poller: Poller) -> bool:
-        return "CheckpointLedger" in poller.get(self._route.removesuffix("/output"))
 
 
 def read_output(
@@ -110,6 +107,10 @@ def read_output(
             is_over = progress is not None and progress["settled"]
             if progress and not has_started and (is_over or not progress["counts"]["idle"]):
                 has_started = poller.get(f"/jobs/{job_id}")["NumJobStarts"] > 0
+
+
+def _checkpoints(poller: Poller | None, job_id: str) -> bool:
+    return poller is not None and "CheckpointLedger" in poller.get(f"/jobs/{job_id}")
 
 
 def _warn_if_nothing_to_show(

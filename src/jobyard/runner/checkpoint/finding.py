@@ -178,6 +178,10 @@ class Scope:
     def may_touch(self, path: str) -> bool:
         return path not in self._streams and not self.is_barred(path)
 
+    def may_restore(self, name: str) -> bool:
+        """The streams of a job that names no file for them are in the yard."""
+        return (path := self.path(name)) in self._streams or not self.is_barred(path)
+
     def _below(self, paths: Iterable[str]) -> dict[str, Found]:
         found, pending = {}, list(paths)
         while pending:

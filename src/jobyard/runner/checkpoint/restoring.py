@@ -103,7 +103,7 @@ class Restoring:
         self._displaced: list[str] = []
 
     def restore(self) -> None:
-        entries = [e for e in self._manifest.entries if not self._scope.is_barred(self._scope.path(e.name))]
+        entries = [e for e in self._manifest.entries if self._scope.may_restore(e.name)]
         files = [entry for entry in entries if entry.kind in (STATE, COPIED_OUTPUT, OUTPUT)]
         self._remove_what_is_newer()  # first, since it makes room
         for entry in entries:
