@@ -20,7 +20,7 @@ SETTINGS = [
     ("max-restarts", "7", "CheckpointMaxRestarts", 7),
 ]
 EXPECTED = {name: value for _, _, name, value in SETTINGS} | {
-    "TransferCheckpoint": "a b,c*",
+    "TransferCheckpoint": "a,c*",
     "CheckpointOutputs": "rows",
 }
 MISTAKES = [
@@ -53,12 +53,12 @@ def warnings_of(yard, options):
 
 def test_run_and_a_submit_file_give_the_same_attributes(yard):
     options = " ".join(f"--checkpoint-{option} {text}" for option, text, _, _ in SETTINGS)
-    files = "--checkpoint-file 'a b' --checkpoint-file 'c*' --checkpoint-output rows"
+    files = "--checkpoint-file a --checkpoint-file 'c*' --checkpoint-output rows"
     assert warnings_of(yard, f"{options} {files}") == ""
     assert yard.ad(1).items() >= EXPECTED.items()
     yard.client.rm(1)
     lines = "".join(f"checkpoint_{option.replace('-', '_')} = {text}\n" for option, text, _, _ in SETTINGS)
-    assert submit(yard, f"{lines}checkpoint_files = a b,c*\ncheckpoint_outputs = rows\nqueue").stderr == ""
+    assert submit(yard, f"{lines}checkpoint_files = a,c*\ncheckpoint_outputs = rows\nqueue").stderr == ""
     assert yard.ad(2).items() >= EXPECTED.items()
 
 
@@ -130,9 +130,14 @@ def test_transparent_needs_criu_but_not_for_a_dry_run(yard):
     assert [ad["CheckpointTransparent"] for ad in ads] == [False, True]
 
 
-def test_settings_with_no_effect_draw_a_warning(yard):
+def test_slips_and_settings_with_no_effect_draw_a_warning(yard):
     for lines, cause in {
         "erase_output_and_error_on_restart = false": "cut back",
+        "checkpoint_files = state model.pt": "commas",
+        'checkpoint_outputs = "a", "b"': "no quotes",
+        "checkpoint_outputs = a;b": "commas",
+        "checkpoint_files = a, $HOME/b": "$ENV(HOME)",
+        "checkpoint_destination = ~/far": "$ENV(HOME)",
         "checkpoint_signal = HUP\ncheckpoint_transparent = true": "without being signalled",
     }.items():
         warning = submit(yard, f"{lines}\nqueue", "--dry-run").stderr

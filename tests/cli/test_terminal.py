@@ -106,7 +106,8 @@ def test_completion_in_bash(yard):
         return completed(yard, "bash", script)
 
     assert offers("re") == ["release", "retry"]
-    assert offers("run", "--c") == ["--count", "--cpus"]
+    assert offers("run", "--checkpoint-e") == ["--checkpoint-exit-code", "--checkpoint-every"]
+    assert (offers("checkpoint", "l"), offers("checkpoint", "list", "l")) == (["list"], [])
     assert offers("daemon", "st") == ["start", "stop", "status"]
     assert offers("rm", "''") == [] and yard.manager_pid() is None
     yard.sh("true", "--hold", "--count", 2)

@@ -54,7 +54,7 @@ def _offers(words: list[str]) -> list[str]:
         ]
     wants_value = [action for action in actions if before[-1] in action.option_strings and action.nargs != 0]
     for action in wants_value or [action for action in actions if not action.option_strings]:
-        if action.choices:
+        if action.choices and (wants_value or set(before[1:]).isdisjoint(action.choices)):
             return list(action.choices)
         if str(action.metavar).startswith("ID"):
             return _job_ids(current)

@@ -311,6 +311,7 @@ _MISNOMERS = {
     "mail_user": "notify_user",
     "mail_type": "notification",
     "log_json": "log_format",
+    "transparent": "checkpoint_transparent",
     "when_to_transfer_files": "when_to_transfer_output",
 }
 
