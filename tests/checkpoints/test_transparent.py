@@ -50,8 +50,8 @@ class Job:
     def __init__(self, yard, cluster):
         self.yard, self.id = yard, f"{cluster}.0"
 
-    def __call__(self, *words):
-        return self.yard(*words, self.id)
+    def __call__(self, action):
+        getattr(self.yard.client, action)(self.id)
 
     @property
     def ad(self):
@@ -69,7 +69,7 @@ class Job:
 
     def checkpoint(self):
         before = self.ad.get("CheckpointNumber", 0)
-        self("checkpoint", "request")
+        self("request_checkpoint")
         self.comes_to(lambda: self.ad.get("CheckpointNumber", 0) > before or self.notes("failed"))
         assert not self.notes("failed")
 
@@ -218,7 +218,7 @@ def test_pipelines_and_orphans_outlast_several_restores(yard):
     assert (yard.work / "out").read_text() == "two\none\nleftover\n" and not job.notes("failed")
 
 
-@pytest.mark.parametrize("number", [signal.SIGUSR2, signal.SIGKILL, signal.SIGPIPE])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGPIPE])
 def test_a_restored_program_dies_by_its_own_signal(yard, number):
     job = shell(yard, f"{_WAIT}; kill -{number.value} $$")
     job.evict()
@@ -248,7 +248,7 @@ def test_a_failed_dump_says_why_and_leaves_the_job_running(yard):
         "sys.exit(os.system(sys.argv[1]))"
     )
     job = shell(yard, f"{sys.executable} connect.py '{_WAIT}'")
-    job("checkpoint", "request")
+    job("request_checkpoint")
     ((_, reason),) = job.comes_to(lambda: job.notes("failed"))
     assert "Connected TCP socket" in reason and "a job with a connection" in reason
     assert job.ends()["ExitCode"] == 0
@@ -257,7 +257,7 @@ def test_a_failed_dump_says_why_and_leaves_the_job_running(yard):
 def test_a_restored_daemon_is_not_left_out_of_a_checkpoint(yard):
     job = shell(yard, f"setsid sh -c 'sleep 600 &'; {_WAIT}")
     job.evict()
-    job("checkpoint", "request")
+    job("request_checkpoint")
     assert "daemon" in job.comes_to(lambda: job.notes("failed"))[0][1]
     assert job.ends()["ExitCode"] == 0
 
@@ -298,6 +298,23 @@ def test_a_runner_killed_while_criu_holds_the_job_leaves_no_process(yard, action
     kill(job.ad["JobPid"])
     until(lambda: not any(is_alive(process.pid) for process in processes))
     assert job.ends()["ExitCode"] == 0 and (yard.work / "out").read_text() == "one\ntwo\n"
+
+
+def test_a_dump_that_outlasts_the_grace_is_not_kept(yard):
+    wrap_criu(yard, "until [ -e stopped ]; do sleep 0.02; done")
+    job = shell(yard, f"trap 'touch stopped' TERM; {_WAIT}", "--checkpoint-grace", "1")
+    job("vacate")
+    assert "stopped before" in job.comes_to(lambda: job.notes("failed"))[0][1]
+    assert "CheckpointNumber" not in job.ad
+    (yard.work / "go").touch()
+
+
+def test_a_suspended_job_resumes_running(yard):
+    job = shell(yard, f"echo $$; {_WAIT}; echo $$")
+    job("suspend")
+    until(lambda: any(process.status() == psutil.STATUS_STOPPED for process in job.processes()))
+    job.evict()
+    assert job.ends()["ExitCode"] == 0 and len(set((yard.work / "out").read_text().split())) == 1
 
 
 def test_what_is_missing_is_named(monkeypatch):

@@ -12,6 +12,7 @@ import json
 import os
 import resource
 import shutil
+import signal
 import sys
 
 from .. import system
@@ -128,6 +129,15 @@ class Transparent:
             raise
         self._frozen = criu, last_pid
         return files
+
+    def kill_frozen(self) -> None:
+        """After `dump`. CRIU is spared, since the job would run on for a moment if it died first."""
+        assert self._namespace and self._frozen
+        with contextlib.suppress(OSError):
+            for inside, pid in self._namespace.members().items():
+                with contextlib.suppress(ProcessLookupError):
+                    if inside >= ANCHOR_PID and os.getsid(pid) != self._frozen[0].pid:
+                        os.kill(pid, signal.SIGKILL)
 
     def thaw(self) -> None:
         if self._frozen:

@@ -58,7 +58,7 @@ class CriuRun:
         self._log = system.nameless_file()
         environment = {"PATH": search_path, "LC_ALL": "C"}
         try:
-            self._pid = namespace.run([*command, *_OPTIONS], environment, [self._log] * 3, _ignore_signals)
+            self.pid = namespace.run([*command, *_OPTIONS], environment, [self._log] * 3, _ignore_signals)
         except BaseException:
             os.close(self._log)
             raise
@@ -78,8 +78,8 @@ class CriuRun:
     def close(self) -> None:
         """The kernel thaws whatever a killed CRIU held."""
         if not self._has_exited():
-            os.killpg(self._pid, signal.SIGKILL)
-            os.waitpid(self._pid, 0)
+            os.killpg(self.pid, signal.SIGKILL)
+            os.waitpid(self.pid, 0)
         os.close(self._log)
 
     def _wait(self, seconds: float, pipes: list[int]) -> bool:
@@ -94,7 +94,7 @@ class CriuRun:
     def _has_exited(self) -> bool:
         if self._code is None:
             try:
-                pid, status = os.waitpid(self._pid, os.WNOHANG)
+                pid, status = os.waitpid(self.pid, os.WNOHANG)
                 self._code = os.waitstatus_to_exitcode(status) if pid else None
             except ChildProcessError:  # the runner reaped it
                 self._code = 1

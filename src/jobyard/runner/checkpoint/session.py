@@ -16,7 +16,7 @@ from ..sandbox.program import Companion, Family
 from ..sandbox.stop import Interrupted, Stop
 from ..spawn import Launch, spawn
 from .asking import Asker, Listener
-from .plan import SOCKET_VARIABLE, STEP, Checkpointing, Generation, Note
+from .plan import SOCKET_VARIABLE, STEP, Checkpointing, Generation, Note, OpenFiles
 from .vault import Vault
 
 if TYPE_CHECKING:
@@ -98,14 +98,15 @@ class Session(Companion):
             return spawn(launch, environment)
         from .criu import RestoreError, Transparent
 
-        self._criu, self._look_at = Transparent(self._plan, launch, environment), 0.0
+        self._criu, self._look_at = self._criu or Transparent(self._plan, launch, environment), 0.0
         while self._generation and os.path.isdir(f"{self._generation.path}/images"):
             try:
                 return self._criu.restore(self._generation)
             except RestoreError as error:
                 self._leave_if_stopped()
                 if not error.is_permanent or self._generation.work >= self._plan["precious"]:
-                    message = f"checkpoint {self._generation.number} cannot be restored: {error}"
+                    advice = "put that right and release the job"
+                    message = f"checkpoint {self._generation.number} cannot be restored: {error}; {advice}"
                     raise ProblemError(STEP, errno.EIO, message) from None
                 self._vault.give_up(self._generation, str(error))
                 self.resume()
@@ -152,7 +153,7 @@ class Session(Companion):
     def _request(self, family: Family, is_quiet: bool = False) -> bool:
         """False if no checkpoint will come of it."""
         if self._criu:
-            return self._dump(self._criu, family)
+            return self._dump(self._criu)
         number = self._plan["signal"] or signal.SIGUSR1
         # The signal would end a program that is not ready for it.
         ready = [process for process in family.processes() if system.expects_signal(process.pid, number)]
@@ -162,12 +163,18 @@ class Session(Companion):
             self._fail(f"none of its processes handles {_name_of(number)}, the signal that asks for one")
         return bool(ready)
 
-    def _dump(self, criu: Transparent, family: Family) -> bool:
+    def _dump(self, criu: Transparent) -> bool:
+        def dump(folder: str) -> OpenFiles:
+            files = criu.dump(folder)
+            if self.stop.since is not None:  # the images may hold the stop signal, still pending
+                raise OSError(errno.EINTR, "the job was stopped before its processes were saved")
+            return files
+
         try:
-            self._save(criu.dump)
+            self._save(dump)
             if self._is_evicting:  # on its way out it might remove files that the checkpoint needs
                 self.stop.since = time.monotonic()
-                family.signal(signal.SIGKILL)
+                criu.kill_frozen()
         except OSError:
             return False
         finally:
