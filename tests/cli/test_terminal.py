@@ -118,7 +118,7 @@ def test_completion_in_bash(yard):
 @pytest.mark.tools
 def test_completion_in_zsh_and_fish(yard):
     zsh = 'eval "$(jobyard completion zsh)"; compadd() { shift; print -- $@ }; '
-    zsh += "words=(jobyard run --c); CURRENT=3; $_comps[jobyard]"
-    assert completed(yard, "zsh", zsh) == ["--count", "--cpus"]
-    fish = "jobyard completion fish | source; complete -C 'jobyard run --c'"
-    assert completed(yard, "fish", fish) == ["--count", "--cpus"]
+    zsh += "words=(jobyard run --n); CURRENT=3; $_comps[jobyard]"
+    assert completed(yard, "zsh", zsh) == ["--name", "--no-rerun"]
+    fish = "jobyard completion fish | source; complete -C 'jobyard run --n'"
+    assert completed(yard, "fish", fish) == ["--name", "--no-rerun"]

@@ -6,6 +6,7 @@ import contextlib
 import os
 from binascii import a2b_base64
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from jobyard.clerk.output import read_part
 from jobyard.errors import JobyardError
@@ -97,7 +98,7 @@ def read_output(
         while True:
             # Before the start, a file of that name is some other run's.
             for stream, tail in tails if has_started else ():
-                for chunk in tail.read_new(None if is_over else poller):
+                for chunk in tail.read_new(partial(_checkpoints, None if is_over else poller, job_id)):
                     pause = _SHORTEST_PAUSE
                     yield stream, chunk
             if is_over or poller is None:
