@@ -292,6 +292,7 @@ def test_a_transparent_jobs_open_files_are_protected(tmp_path):
     job.vault.discover(OpenFiles(list(map(str, later)), []))
     assert job.start() == 1
     assert picture(job.root) == then
+    assert str(tmp_path / "far-old") in job.notes[-1].reason
     Path(first.path, "images", "pages.img").write_text("MEMORY")
     assert job.start() == 0
     assert "pages.img is damaged" in job.given_up()[1]

@@ -67,7 +67,7 @@ def read_ledger(plan: Checkpointing) -> Ledger | None:
     except records.DamagedError:
         traces = (f"{directory}/{name}" for name in (_FILE, DESTINATION_FILE))
         if not ledgers and (any(map(os.path.lexists, traces)) or numbers_in(directory)):
-            return new_ledger()  # each generation will be verified, outputs and all, so none is a risk
+            return new_ledger()  # it takes in all generations, which are verified, outputs and all
     except OSError:
         if not ledgers:
             raise

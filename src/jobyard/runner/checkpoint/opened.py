@@ -48,18 +48,22 @@ def take_census(scope: Scope) -> dict[str, int]:
     return census
 
 
-def take_back(opened: Opened, manifest: Manifest, scope: Scope) -> None:
-    """Undoes what can be undone of the job's work on files that it opened after `manifest` was made."""
-    for name in opened.keys() - {entry.name for entry in manifest.entries}:
+def take_back(opened: Opened, manifest: Manifest, scope: Scope) -> list[str]:
+    """Undoes the job's work on files that it first opened after `manifest`. Returns where it cannot."""
+    beyond_help = []
+    for name in sorted(opened.keys() - {entry.name for entry in manifest.entries}):
         path = scope.path(name)
         status = status_of(path)
         if not status or not stat.S_ISREG(status.st_mode) or scope.is_scratch(name):
             continue
-        if name in manifest.census:
-            if opened[name] == OUTPUT:
-                cut(path, manifest.census[name])
-        elif _was_absent(name, manifest.census) or _birth(path) > manifest.time:
+        was_there = name in manifest.census
+        if was_there and opened[name] == OUTPUT:
+            cut(path, manifest.census[name])
+        elif not was_there and (_was_absent(name, manifest.census) or _birth(path) > manifest.time):
             os.unlink(path)
+        else:
+            beyond_help.append(name)
+    return beyond_help
 
 
 def _was_absent(name: str, census: dict[str, int]) -> bool:

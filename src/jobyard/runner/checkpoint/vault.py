@@ -176,12 +176,12 @@ class Vault:
         self._opened = {**ledger["opened"], **self._opened}
         with contextlib.suppress(records.DamagedError):
             self._opened.update(records.read(self._opened_file)["opened"])
-        opened.take_back(self._opened, manifest, self._scope)
+        changed = opened.take_back(self._opened, manifest, self._scope)
         trees.remove(self._aside)
         self._restoring = Restoring(self._scope, manifest, base, self._aside)
         self._restoring.restore()
         self._base, self._work = base, manifest.work
-        self._tell(Note("resumed", manifest.number))
+        self._tell(Note("resumed", manifest.number, _warning_of(changed)))
         return Generation(**self._ledger["kept"][-1]) if manifest.number else None
 
     def _manifest(self, number: int, work: float, base: Base, images: list[Entry]) -> Manifest:
@@ -243,3 +243,8 @@ class Vault:
         for number in set(numbers_in(self._home)) - {one["number"] for one in self._ledger["kept"]}:
             with contextlib.suppress(OSError):
                 trees.remove(folder_of(self._home, number))
+
+
+def _warning_of(changed: list[str]) -> str:
+    names = ", ".join(changed[:3]) + (", ..." if changed[3:] else "")
+    return names and f"no copy was taken before the job opened {names}; declare it to have it put back"
