@@ -8,6 +8,7 @@ import os
 import stat
 import time
 from collections import Counter
+from collections.abc import Callable
 
 from ..spawn import Launch
 from . import names, trees
@@ -24,8 +25,11 @@ def check_reachable(transfer: Transfer) -> None:
             raise ProblemError(INPUT, errno.EPROTONOSUPPORT, message)
 
 
-def bring_in(transfer: Transfer, launch: Launch, scratch: str) -> Launch:
-    """Returns the launch as it is in the scratch directory."""
+def bring_in(transfer: Transfer, launch: Launch, scratch: str, source_of: Callable[[str], str]) -> Launch:
+    """Returns the launch as it is in the scratch directory. `source_of` says where to read a local input."""
+
+    def source(path: str) -> str:
+        return source_of(os.path.join(launch["directory"], path))
 
     def bring(location: str, noun: str, keeps_paths: bool = False) -> str:
         name = names.arrival_name(location, keeps_paths)
@@ -33,14 +37,14 @@ def bring_in(transfer: Transfer, launch: Launch, scratch: str) -> Launch:
         if path is None:
             _download(location, name, scratch, transfer["patience"])
         else:
-            copy_in(os.path.join(launch["directory"], path), name, scratch, noun)
+            copy_in(source(path), name, scratch, noun)
         return os.path.join(scratch, name)
 
     inside = {**launch, "directory": scratch, "stdin": os.path.join(launch["directory"], launch["stdin"])}
     for location in transfer["inputs"]:
         bring(location, "input", transfer["keeps_paths"])
     if transfer["also_by_path"]:
-        _place_by_path(transfer["inputs"], launch["directory"], scratch)
+        _place_by_path(transfer["inputs"], source, scratch)
     if transfer["stdin"]:
         inside["stdin"] = bring(transfer["stdin"], "standard input")
     if transfer["copies_program"]:
@@ -50,7 +54,7 @@ def bring_in(transfer: Transfer, launch: Launch, scratch: str) -> Launch:
     return inside
 
 
-def _place_by_path(locations: list[str], directory: str, scratch: str) -> None:
+def _place_by_path(locations: list[str], source: Callable[[str], str], scratch: str) -> None:
     arrivals = Counter(names.arrival_name(location, False) for location in locations)
     spills_contents = any(location.endswith(("/", "/.")) for location in locations)
     for location in locations:
@@ -64,7 +68,7 @@ def _place_by_path(locations: list[str], directory: str, scratch: str) -> None:
                 trees.make_directories(os.path.dirname(target))
                 os.link(os.path.join(scratch, base_name), target)
                 continue
-        copy_in(os.path.join(directory, name), name, scratch, "input")
+        copy_in(source(name), name, scratch, "input")
 
 
 def copy_in(source: str, name: str, scratch: str, noun: str) -> None:

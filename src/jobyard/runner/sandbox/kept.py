@@ -40,10 +40,8 @@ class Kept:
             if name.split("/")[0] not in ("", "..") and os.path.exists(source):
                 trees.make_directories(os.path.dirname(f"{draft}/{name}"))
                 for item in trees.walk(source, name):
-                    _link_or_copy(item, f"{draft}/{item.name}")
-        for item in trees.walk(draft, ""):
-            if not stat.S_ISLNK(item.mode):
-                trees.sync(item.source)
+                    link_or_copy(item, f"{draft}/{item.name}")
+        sync_tree(draft)
         older = self._generations()
         with contextlib.suppress(FileExistsError):
             os.mkdir(self._path, 0o700)
@@ -59,7 +57,13 @@ class Kept:
             os.rename(self._path, f"{workspace.path}/discarded")
 
 
-def _link_or_copy(item: trees.Item, target: str) -> None:
+def sync_tree(top: str) -> None:
+    for item in trees.walk(top, ""):
+        if not stat.S_ISLNK(item.mode):
+            trees.sync(item.source)
+
+
+def link_or_copy(item: trees.Item, target: str) -> None:
     """The grace period leaves little time to copy."""
     if stat.S_ISREG(item.mode) and not os.path.islink(item.source):
         with contextlib.suppress(OSError):

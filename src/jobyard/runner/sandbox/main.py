@@ -14,6 +14,7 @@ from ..spawn import CannotStartError, Launch
 from . import inputs, outputs, program, spool
 from .delivery import deliver
 from .kept import Kept
+from .originals import Originals
 from .outputs import Outputs
 from .plan import INPUT, OUTPUT, Plan, ProblemError, Transfer, reason_of, scratch_variables
 from .stop import Interrupted, Stop
@@ -50,6 +51,7 @@ class _Attempt:
         scratch = f"{checkpointing['directory']}/scratch" if checkpointing and is_fixed else None
         self._workspace = spool.Workspace(self._plan["spool"], number, scratch)
         self._kept = Kept(self._plan["spool"], self._plan["job"])
+        self._originals = Originals(checkpointing["directory"] if checkpointing else os.devnull)
         self._receipt: dict[str, Any] = {}
         self._runtime = ""
 
@@ -100,7 +102,7 @@ class _Attempt:
     def _run_in_scratch(self, transfer: Transfer) -> None:
         scratch = self._workspace.scratch
         with self._stop.interrupting():
-            launch = inputs.bring_in(transfer, self._launch, scratch)
+            launch = inputs.bring_in(transfer, self._launch, scratch, self._originals.source_of)
             made = Outputs(transfer, self._launch, scratch)
         # A program that is not copied may be among the inputs.
         among_inputs = os.path.join(scratch, self._plan["command"])
@@ -154,6 +156,7 @@ class _Attempt:
         try:
             with self._stop.interrupting():
                 deliveries = made.deliveries()
+                self._originals.keep(deliveries)
             problems = made.problems + deliver(deliveries, self._workspace, self._stop)
         except OSError as error:
             problems = [ProblemError(OUTPUT, error.errno, f"cannot transfer the outputs: {reason_of(error)}")]
