@@ -188,20 +188,19 @@ class Session(Companion):
             )
             return
         try:
-            generation = self._save()
+            generation = self._save(is_waiting=asker.is_waiting)
         except OSError as error:
             asker.answer(problem=_explained(error))
         else:
-            if not asker.is_waiting():
-                # The job may have gone on, and changed its files as they were saved.
-                self._vault.give_up(generation, "the process that asked for it ended before it was whole")
             asker.answer(generation=generation.number)
         if self._is_evicting:
             self._evict(family)
 
-    def _save(self, more: Callable[[str], Any] | None = None) -> Generation:
+    def _save(
+        self, more: Callable[[str], Any] | None = None, is_waiting: Callable[[], bool] | None = None
+    ) -> Generation:
         try:
-            generation = self._vault.save(time.monotonic() - self._counted_to, more)
+            generation = self._vault.save(time.monotonic() - self._counted_to, more, is_waiting)
         except OSError as error:
             self._fail(_explained(error))
             raise

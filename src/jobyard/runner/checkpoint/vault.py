@@ -81,7 +81,12 @@ class Vault:
             message = f"cannot make its files ready: {explained(error)}; put that right and release the job"
             raise ProblemError(STEP, getattr(error, "errno", errno.EIO), message) from None
 
-    def save(self, seconds_run: float, more: Callable[[str], OpenFiles] | None = None) -> Generation:
+    def save(
+        self,
+        seconds_run: float,
+        more: Callable[[str], OpenFiles] | None = None,
+        is_waiting: Callable[[], bool] | None = None,
+    ) -> Generation:
         """Raises OSError, with nothing published and the older generations whole."""
         number, work = self._ledger["next"], self._work + seconds_run
         folder = folder_of(self._home, number)
@@ -98,6 +103,8 @@ class Vault:
                 [n for n in self._opened if self._opened[n] == kind] for kind in (OUTPUT, STATE)
             )
             base = saving.save(self._scope.protected(OpenFiles(outputs, state)))
+            if is_waiting and not is_waiting():  # the job may have gone on, and changed its files meanwhile
+                raise OSError(errno.ECANCELED, "the process that asked for it ended before it was whole")
             manifest = self._manifest(number, work, base, images)
             manifest.publish(folder)
             trees.sync(self._home)
