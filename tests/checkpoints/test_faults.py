@@ -286,3 +286,39 @@ def test_a_held_jobs_checkpoints_outlast_a_sweep(job, yard):
     rows("release")
     rows.ends_exactly()
     assert rows.starts() == [0, 3, 6, 6]
+
+
+def test_output_that_names_no_file_is_cut_back_too(job, yard):
+    rows = job(stays={1: 8})
+    options = "--checkpoint-exit-code", 85, "--checkpoint-file", "state"
+    rows.id = f"{int(yard('run', *options, '--', *rows.command, cwd=rows.home).stdout)}.0"
+    rows.staying(1)
+    rows("vacate")
+    rows.succeeds()
+    assert (
+        rows("logs").stdout == rows("logs", "--stderr").stdout == "".join(f"row {n + 1}\n" for n in range(9))
+    )
+
+
+@pytest.mark.parametrize("listed", ["out.txt, parts", "./"])
+def test_a_retry_gets_the_inputs_that_the_failed_attempts_outputs_replaced(job, listed):
+    rows = job(saves=[], stays={1: 5}, parts=True)
+    (rows.home / "parts").mkdir()
+    (rows.home / "out.txt").write_text("heading\n")
+    files = f"transfer_input_files = {listed}\ntransfer_output_files = out.txt, parts"
+    kill(rows.submit("sandbox", f"{files}\nmax_retries = 1").staying(1))
+    rows.succeeds()
+    assert lines_of(rows.home / "out.txt") == ["heading", *(f"row {n + 1}" for n in range(9))]
+
+
+def test_a_program_killed_during_its_save_keeps_the_only_checkpoint(job):
+    rows = job(stays={1: 6}, way="python").run("--checkpoint-keep", 1, "--retries", 1)
+    program = psutil.Process(rows.staying(1))
+    runner = program.parent()
+    freeze(runner)
+    rows.go(1)
+    advance(runner, [rows.spool], lambda: False)
+    kill(program.pid)
+    runner.resume()
+    rows.ends_exactly()
+    assert rows.starts() == [0, 3]
