@@ -25,8 +25,8 @@ def documented_moves():
 def possible_steps(job, now, chance):
     steps = [
         lambda a=action: a.apply(job, "asked", now)
-        for action in ACTIONS.values()
-        if job.state in action.applies_to
+        for name, action in ACTIONS.items()
+        if job.state in action.applies_to and name != "checkpoint"  # which changes no state
     ]
 
     def ends(cause, **facts):

@@ -24,8 +24,8 @@ class CannotStartError(Exception):
         self.problem = {"step": step, "errno": number, "message": message}
 
 
-def spawn(launch: Launch, environment: dict[str, str]) -> int:
-    """Returns the pid, which leads a new session. Only one thread may call this: it changes directory."""
+def spawn(launch: Launch, environment: dict[str, str], in_session: bool = False) -> int:
+    """Returns the pid, which leads a new session, or else a group. For one thread: it changes directory."""
     opened: list[int] = []
     own_umask = os.umask(launch["umask"])
     try:
@@ -48,7 +48,11 @@ def spawn(launch: Launch, environment: dict[str, str]) -> int:
         stdout = _open("output", launch["stdout"], flags, opened)
         stderr = _open("output", launch["stderr"], flags, opened)
         actions = [(os.POSIX_SPAWN_DUP2, *pair) for pair in ((stdin, 0), (stdout, 1), (stderr, 2))]
-        return _execute(launch["program"], launch["argv"], environment, actions)
+        options: dict[str, Any] = {
+            "file_actions": actions,
+            **({"setpgroup": 0} if in_session else {"setsid": True}),
+        }
+        return _execute(launch["program"], launch["argv"], environment, options)
     except (ValueError, TypeError) as error:  # such as a NUL in an argument
         raise CannotStartError("program", errno.EINVAL, f"cannot run {launch['program']}: {error}") from None
     finally:
@@ -77,22 +81,21 @@ def _open(step: str, path: str, flags: int, opened: list[int]) -> int:
     return descriptor
 
 
-def _execute(program: str, argv: list[str], environment: dict[str, str], actions: list[Any]) -> int:
+def _execute(program: str, argv: list[str], environment: dict[str, str], options: dict[str, Any]) -> int:
     try:
         return os.posix_spawn(
             program,
             argv,
             environment,
-            file_actions=actions,
-            setsid=True,
             setsigmask=(),
             setsigdef=IGNORED_BY_PYTHON,
+            **options,
         )
     except OSError as error:
         first_line = _first_line(program)
         if error.errno == errno.ENOEXEC and b"\0" not in first_line and program != "/bin/sh":
             # As shells do, take a text file with no #! line for a shell script.
-            return _execute("/bin/sh", ["/bin/sh", program, *argv[1:]], environment, actions)
+            return _execute("/bin/sh", ["/bin/sh", program, *argv[1:]], environment, options)
         if error.errno == errno.ENOENT and first_line:
             error.strerror = _missing_interpreter(first_line)
         elif error.errno == errno.EACCES and first_line:

@@ -100,6 +100,11 @@ def tag_next_children(tag: int | None) -> None:
         resource.setrlimit(_RLIMIT_LOCKS, (unlimited if tag is None else tag, unlimited))
 
 
+def give_own_tag(pid: int) -> None:
+    with contextlib.suppress(OSError):
+        resource.prlimit(pid, _RLIMIT_LOCKS, resource.getrlimit(_RLIMIT_LOCKS))
+
+
 def tag_of(pid: int) -> int | None:
     if _TAG_FITS_LIMIT:
         try:

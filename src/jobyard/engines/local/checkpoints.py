@@ -6,13 +6,13 @@ import os
 import time
 
 from jobyard.model import checkpoints, policy
+from jobyard.model.checkpoint_values import MOST_KEPT
 from jobyard.model.job import Job
 from jobyard.runner.checkpoint.plan import DESTINATION_PREFIX, SPOOL_PREFIX, Checkpointing
 from jobyard.runner.sandbox import names
 
 from .settings import names_in, search_path, signal_number, text_of
 
-_MOST_KEPT = 100
 _LONGEST = 1e9
 
 
@@ -45,7 +45,7 @@ def checkpointing_of(job: Job, spool: str, yard_id: str) -> Checkpointing:
         grace=number("CheckpointGrace", 60, 0),
         transparent=job.get("CheckpointTransparent") is True,
         search_path=search_path(),
-        keep=int(number("CheckpointKeep", 2, 1, _MOST_KEPT)),
+        keep=int(number("CheckpointKeep", 2, 1, MOST_KEPT)),
         precious=number("CheckpointPrecious", 3600, 0),
         patience=number("CheckpointPatience", 60, 0),
         most_restarts=int(number("CheckpointMaxRestarts", 100, 1)),

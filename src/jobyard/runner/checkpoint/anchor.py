@@ -10,7 +10,6 @@ import json
 import os
 import resource
 import signal
-from typing import Any
 
 from ..spawn import CannotStartError, spawn
 from .namespace import set_last_pid
@@ -21,9 +20,9 @@ def main() -> None:
     with open(0, "rb", closefd=False) as file:
         orders = json.load(file)
     set_last_pid(orders["pid"] - 1)
-    _keep_children_in_session()
     try:
-        program, problem = spawn(orders["launch"], orders["environment"]), None
+        # CRIU gives an orphan back to this process only if they share a session.
+        program, problem = spawn(orders["launch"], orders["environment"], in_session=True), None
     except CannotStartError as error:
         program, problem = 0, error.problem
     with open(1, "w", closefd=False) as answer:
@@ -35,16 +34,6 @@ def main() -> None:
         pid, status = os.wait()
         if pid == program:
             _end_with(os.waitstatus_to_exitcode(status))
-
-
-def _keep_children_in_session() -> None:
-    """CRIU gives an orphan back to this process only if they share a session."""
-    plain = os.posix_spawn
-
-    def in_new_group(*arguments: Any, **options: Any) -> int:
-        return plain(*arguments, **{**options, "setsid": False, "setpgroup": 0})
-
-    os.posix_spawn = in_new_group
 
 
 def _end_with(code: int) -> None:

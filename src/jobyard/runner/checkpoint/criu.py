@@ -10,7 +10,6 @@ import contextlib
 import errno
 import json
 import os
-import resource
 import shutil
 import signal
 import sys
@@ -29,7 +28,6 @@ _FORMAT = 1
 _RECORD = "namespace.json"
 _SYSTEM_PATH = ("/usr/sbin", "/sbin")
 _SYS_PTRACE_AND_SYS_ADMIN = 1 << 19 | 1 << 21
-_RLIMIT_LOCKS = 10
 _LARGEST_DELETED_FILE = "1G"
 _LEAST_SECONDS = 300.0
 _SLOWEST_BYTES_A_SECOND = 2e6
@@ -195,7 +193,7 @@ class Transparent:
             members = namespace.members()
             # They come back with the tag of the attempt that was saved. Until now, killing init ends them.
             for pid in members.values():
-                _give_own_tag(pid)
+                system.give_own_tag(pid)  # one that keeps the old tag still ends with init
             if ANCHOR_PID not in members:
                 raise OSError(errno.ESRCH, "it was killed while it was being restored")
             criu.finish(last_pid)
@@ -216,8 +214,3 @@ class Transparent:
 
 def _seconds_for(size: int) -> float:
     return _LEAST_SECONDS + size / _SLOWEST_BYTES_A_SECOND
-
-
-def _give_own_tag(pid: int) -> None:
-    with contextlib.suppress(OSError):  # one that keeps the old tag still ends with init
-        resource.prlimit(pid, _RLIMIT_LOCKS, resource.getrlimit(_RLIMIT_LOCKS))

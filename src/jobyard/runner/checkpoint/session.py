@@ -44,7 +44,8 @@ class Session(Companion):
         self._criu: Transparent | None = None
         self._generation: Generation | None = None
         self._counted_to = self._timer_at = self._look_at = self._evict_at = _NEVER
-        self._is_asked = self._is_to_be_evicted = self._is_evicting = self._timer_has_failed = False
+        self._is_asked = self._is_to_be_evicted = self._is_evicting = False
+        self._timer_has_failed = self._is_quiet = False
         handoff.listen_to_keeper(self._on_request, self._on_eviction)
 
     def _on_request(self) -> None:
@@ -138,8 +139,9 @@ class Session(Companion):
             self._evict(family)
         elif is_asked or now >= self._timer_at:
             self._timer_at = now + (self._plan["every"] or _NEVER)
-            is_quiet = self._timer_has_failed and not is_asked  # one event, and not one each time
-            self._timer_has_failed = not self._request(family, is_quiet)
+            self._is_quiet = self._timer_has_failed and not is_asked  # one event, and not one each time
+            self._timer_has_failed = not self._request(family)
+            self._is_quiet = False
         elif self._criu and now >= self._look_at:
             self._look_at = now + _LOOK_SECONDS
             with contextlib.suppress(OSError):
@@ -150,7 +152,7 @@ class Session(Companion):
             self.stop.since = time.monotonic()
             family.signal(self._stop_signal)
 
-    def _request(self, family: Family, is_quiet: bool = False) -> bool:
+    def _request(self, family: Family) -> bool:
         """False if no checkpoint will come of it."""
         if self._criu:
             return self._dump(self._criu)
@@ -159,7 +161,7 @@ class Session(Companion):
         ready = [process for process in family.processes() if system.expects_signal(process.pid, number)]
         for process in [process for process in ready if process.pid == family.pid] or ready:
             system.send_signal(process, number)
-        if not ready and not is_quiet:
+        if not ready:
             self._fail(f"none of its processes handles {_name_of(number)}, the signal that asks for one")
         return bool(ready)
 
@@ -208,7 +210,8 @@ class Session(Companion):
         return generation
 
     def _fail(self, reason: str) -> None:
-        self._tell(Note("failed", 0, reason))
+        if not self._is_quiet:
+            self._tell(Note("failed", 0, reason))
 
 
 def _explained(error: OSError) -> str:
