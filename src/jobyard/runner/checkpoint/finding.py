@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import fnmatch
 import os
 import stat
@@ -12,6 +13,7 @@ from typing import NamedTuple
 from .manifest import ABSENT, COPIED_OUTPUT, DIRECTORY, LINK, OUTPUT, PIPE, STATE
 from .plan import DESTINATION_PREFIX, Checkpointing, OpenFiles
 
+_NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 _KINDS = {stat.S_IFREG: STATE, stat.S_IFDIR: DIRECTORY, stat.S_IFLNK: LINK, stat.S_IFIFO: PIPE}
 
 
@@ -27,7 +29,9 @@ _NOTHING = Found(ABSENT, os.stat_result((0,) * 10))
 def status_of(path: str) -> os.stat_result | None:
     try:
         return os.lstat(path)
-    except (FileNotFoundError, NotADirectoryError):
+    except OSError as error:
+        if error.errno not in _NOT_THERE:
+            raise
         return None
 
 
@@ -54,7 +58,9 @@ def walk(top: str) -> Iterator[tuple[str, os.stat_result]]:
 def _children(directory: str) -> list[str]:
     try:
         return os.listdir(directory)
-    except (FileNotFoundError, NotADirectoryError):
+    except OSError as error:
+        if error.errno not in _NOT_THERE:
+            raise
         return []
 
 
@@ -122,11 +128,9 @@ class Scope:
         self._streams = {os.path.realpath(os.path.join(root, path)) for path in streams} - self._never
         own = (plan["directory"], os.path.dirname(plan["directory"]), _yard_of(plan["directory"]))
         self._barred = [os.path.realpath(path) for path in (*own, plan["destination"]) if path]
-        if plan["destination"]:
-            destination = os.path.realpath(os.path.dirname(plan["destination"]))
-            self._checkpoints = os.path.join(destination, DESTINATION_PREFIX)
-        else:
-            self._checkpoints = "\0"
+        # Other jobs' checkpoints lie beside ours.
+        destinations = [os.path.realpath(os.path.dirname(plan["destination"]))] if plan["destination"] else []
+        self._checkpoints = tuple(os.path.join(path, DESTINATION_PREFIX) for path in destinations)
 
     def name(self, path: str) -> str:
         return path.removeprefix(self._prefix)
