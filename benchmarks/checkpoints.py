@@ -45,7 +45,7 @@ def grow(rounds: int, megabytes: int) -> list[float]:
 
 
 def save_state(rounds: int) -> list[tuple[float, float]]:
-    """Each side starts with nothing waiting to be written, and only the checkpoint pays for removals."""
+    """Each side starts with nothing waiting to be written."""
     times = []
     for _ in range(rounds):
         write("state", "wb", STATE_MEGABYTES)

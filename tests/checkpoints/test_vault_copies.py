@@ -135,6 +135,17 @@ def test_holes_and_many_files_come_back(tmp_path):
     assert picture(job.root) == then
 
 
+def test_large_generations_are_pruned_too(tmp_path):
+    job = Job(tmp_path, files=["state"], keep=1)
+    job.start()
+    for step in range(3):
+        job.write({"state": str(step)})
+        os.truncate(job.root / "state", 33 * MB)
+        folder = job.save()
+    until(lambda: list(job.directory.glob("generation-*")) == [folder])
+    assert job.start() == 3
+
+
 _REWRITER = """
 import itertools, os, sys
 file = os.open(sys.argv[1], os.O_WRONLY)

@@ -14,6 +14,7 @@ import contextlib
 import errno
 import hashlib
 import os
+import threading
 import time
 from collections.abc import Callable
 from typing import Any
@@ -33,6 +34,8 @@ from .saving import Base, Saving
 _NO_BASE = Base("", {})
 _MOST_NAMES_IN_LEDGER = 64
 _SECONDS_THAT_ARE_PROGRESS = 60
+# Removing so much can take as long as saving it, and the job need not wait for that.
+_LARGE_BYTES, _LARGE_COUNT = 32 << 20, 500
 
 
 class Vault:
@@ -60,6 +63,7 @@ class Vault:
         self._base = _NO_BASE
         self._work = 0.0
         self._restoring: Restoring | None = None
+        self._remover: threading.Thread | None = None
 
     @property
     def ledger(self) -> dict[str, Any]:
@@ -118,7 +122,8 @@ class Vault:
             raise
         self._base, self._work = base, work
         self._tell(Note("saved", number))
-        self._remove_the_dead()
+        is_large = generation.size > _LARGE_BYTES or len(base.saved) > _LARGE_COUNT
+        self._remove_the_dead(in_background=is_large)
         if self._restoring:  # the job has run on, so there is no undoing that now
             self._restoring = None
             with contextlib.suppress(OSError):
@@ -245,11 +250,24 @@ class Vault:
                 records.make_folder(os.path.dirname(destination))
             records.make_folder(destination)
 
-    def _remove_the_dead(self) -> None:
+    def _remove_the_dead(self, in_background: bool = False) -> None:
         """Generations that are too old, given up or half written. The ledger alone decides what is used."""
-        for number in set(numbers_in(self._home)) - {one["number"] for one in self._ledger["kept"]}:
-            with contextlib.suppress(OSError):
-                trees.remove(folder_of(self._home, number))
+        if self._remover and self._remover.is_alive():
+            self._remover.join()
+        dead = set(numbers_in(self._home)) - {one["number"] for one in self._ledger["kept"]}
+        folders = [folder_of(self._home, number) for number in dead]
+        if folders and in_background:
+            with contextlib.suppress(RuntimeError):  # at the limit on processes
+                self._remover = threading.Thread(target=_remove_all, args=[folders], daemon=True)
+                self._remover.start()
+                return
+        _remove_all(folders)
+
+
+def _remove_all(folders: list[str]) -> None:
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            trees.remove(folder)
 
 
 def _warning_of(changed: list[str]) -> str:
