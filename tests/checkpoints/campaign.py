@@ -43,6 +43,7 @@ class Campaign:
         self.yard, self.root, self.seed, self.disk = yard, root, seed, disk
         self.faults = FAULTS | ({"fill disk": 2} if disk else {})
         self.counts, self.failures = collections.Counter(), []
+        self.fills_begun = self.fills_ended = 0
         self._counting, self._filling = threading.Lock(), threading.Lock()
         self.reference = functools.cache(self._run_uninterrupted)
 
@@ -89,6 +90,7 @@ class Campaign:
     @contextlib.contextmanager
     def full_disk(self, spare):
         with self._filling, open(self.disk / "filler", "wb", buffering=0) as filler:
+            self.fills_begun += 1
             try:
                 with contextlib.suppress(OSError):
                     while filler.write(bytes(1 << 20)):
@@ -97,6 +99,7 @@ class Campaign:
                 yield
             finally:
                 filler.truncate(0)
+                self.fills_ended += 1
 
 
 def results_in(home):
@@ -118,6 +121,7 @@ class Round:
         self.plan = sorted(self._plan(kind) for kind in kinds)
         self.history, self.hidden, self.setbacks = [], [], []
         self.safe_row = 0  # of the last checkpoint that the job knows to be whole
+        self.fills_before_saving = 0
 
     def _plan(self, kind):
         """The row from which the fault is due, what it is, and when it strikes."""
@@ -132,12 +136,10 @@ class Round:
             self.listener.listen(16)
             self._submit()
             try:
-                problems = self._follow()
+                problems = self._follow() + self.setbacks
             except BaseException:
                 self.ask("rm", self.job)
                 raise
-        if not (self.way == "exit" and self._notes("failed")):  # the program cannot tell that a save failed
-            problems += self.setbacks
         if not self.history:
             problems.append("no fault struck")
         expected, found = self.campaign.reference(self.variant), results_in(self.home)
@@ -213,16 +215,20 @@ class Round:
 
     def _note_progress(self, stage, row):
         """A job that always began again would be exact too, so lost work counts as a failure."""
-        if stage == "saved":
+        if stage == "saving":
+            self.fills_before_saving = self.campaign.fills_ended
+        elif stage == "saved":
             self.safe_row = row
         elif stage == "started":
             for away, path in self.hidden:
                 with contextlib.suppress(OSError):
                     away.rename(path)
             self.hidden = []
-            expected, self.safe_row = self.safe_row, row
-            if row < expected:
-                self.setbacks.append(f"went back from row {expected} to {row}")
+            if row < self.safe_row:
+                self.setbacks.append(f"went back from row {self.safe_row} to {row}")
+            # After a checkpoint exit, the program starts again even if there was no room to save.
+            if self.way == "save" or self.campaign.fills_begun == self.fills_before_saving:
+                self.safe_row = row
 
     def _strike_if_due(self, call, stage, row, pid):
         if not self.plan or stage not in ("running", "saving", "ending"):

@@ -6,6 +6,7 @@ import shutil
 import psutil
 import pytest
 from harness import COMPLETED, HELD, REMOVED, kill, lines_of, until
+from harness.appending import fill
 from harness.resuming import advance, files_in, freeze
 
 CHECKPOINT_PROBLEM = 4002
@@ -322,3 +323,19 @@ def test_a_program_killed_during_its_save_keeps_the_only_checkpoint(job):
     runner.resume()
     rows.ends_exactly()
     assert rows.starts() == [0, 3]
+
+
+@pytest.mark.root
+def test_a_save_on_a_full_disk_is_told_of_and_leaves_the_one_before(small_disk, make_yard, job):
+    rows = job(stays={1: 5}, saves=[3, 6], codes={1: 1})
+    rows.yard = make_yard(small_disk / "yard")
+    rows.run("--retries", 1).staying(1)
+    until(rows.saved)
+    rows.yard("daemon", "stop")
+    fill(small_disk)
+    rows.go(1)
+    until(lambda: rows.starts() == [0, 3, 6])
+    (small_disk / "filler").unlink()
+    rows.ends_exactly()
+    assert rows.starts() == [0, 3, 6, 3, 6]
+    assert "No space left" in rows.notes("failed")[0]
