@@ -234,8 +234,8 @@ class Round:
         if not self.plan or stage not in ("running", "saving", "ending"):
             return
         due, kind, moment = self.plan[0]
-        if stage == "ending":
-            moment = "running"
+        if stage == "ending":  # the last chance, so the first fault is one that always finds its victim
+            kind, moment = kind if self.history else "kill runner", "running"
         elif row < due or (stage == "saving") != (moment == "saving"):
             return
         self.runner = None
