@@ -264,6 +264,8 @@ def test_checkpoints_go_when_the_job_ends_and_a_retry_starts_afresh(job, store, 
     if ending == "failure":
         rows.go(1)
         assert rows.yard.reaches(rows.id, COMPLETED)["ExitCode"] == 3
+        assert rows.kept()
+        rows("rm")
     else:
         if ending == "rm while held":
             rows.park(1)

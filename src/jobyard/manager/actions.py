@@ -101,6 +101,13 @@ def candidates(store: Reader, action: str, targets: Targets) -> list[int]:
             return []
     ranges = [job_id.keys for job_id in ids] or [ALL_KEYS]
     keys = [key for span in ranges for key in store.keys_in_states(states, *span, in_queue=not is_retry)]
+    if action == "rm" and ids:  # a failed job may have checkpoints to remove
+        failed = (
+            store.keys_in_states([State.FAILED], *i.keys, in_queue=False)
+            for i in ids
+            if store.counts(i)[State.FAILED]
+        )
+        keys = sorted(set(keys).union(*failed))
     if (uid := targets.caller.confined_to) is not None:
         own = {cluster for cluster in set(map(cluster_of, keys)) if store.uid_of(cluster) == uid}
         keys = [key for key in keys if cluster_of(key) in own]
@@ -113,10 +120,15 @@ def candidates(store: Reader, action: str, targets: Targets) -> list[int]:
 def act(turn: Turn, name: str, targets: Targets, keys: list[int] | None, reason: str) -> dict[str, Any]:
     action = ACTIONS[name]
 
+    stale: dict[str, str] = {}
+
     def change(job: Job) -> list[Event] | None:
         if name == "checkpoint" and not (targets.ids or checkpoints.is_declared(job)):
             return None
-        is_left_in_queue = name == "rm" and job.state not in UNFINISHED and job.finished is None
+        lingers = job.finished is None or checkpoints.are_kept(job, turn.now)
+        is_left_in_queue = name == "rm" and job.state not in UNFINISHED and lingers
+        if name == "retry" and job.state in action.applies_to and (files := _stale_files(job, turn.now)):
+            stale.setdefault(job.id, files)
         return (
             action.apply(job, reason, turn.now)
             if job.state in action.applies_to or is_left_in_queue

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Iterable
 
 from jobyard.clerk.hiring import Clerk, Clerks
-from jobyard.model.checkpoints import folder_name
+from jobyard.model.checkpoints import are_kept, folder_name
 from jobyard.model.ids import parse_id
 from jobyard.model.job import UNFINISHED
 from jobyard.store.backlogs import Backlog
@@ -79,4 +80,6 @@ class Errands:
 def _is_unfinished(store: Reader, name: str) -> bool:
     job_id, is_folder, _ = name.partition("-")
     job = store.job(parse_id(job_id).keys[0])
-    return job is not None and job.state in UNFINISHED and (not is_folder or name == folder_name(job))
+    if job is None or not is_folder:
+        return job is not None and job.state in UNFINISHED
+    return name == folder_name(job) and are_kept(job, time.time())

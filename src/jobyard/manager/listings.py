@@ -10,9 +10,9 @@ from typing import Any
 
 from jobyard.errors import InputError
 from jobyard.model.access import Caller
-from jobyard.model.checkpoints import kept
+from jobyard.model.checkpoints import are_kept, kept
 from jobyard.model.ids import JobId, parse_id
-from jobyard.model.job import UNFINISHED, Job, State
+from jobyard.model.job import Job, State
 from jobyard.store.database import encode
 from jobyard.store.reader import ALL_KEYS, Reader, Tally
 
@@ -87,13 +87,8 @@ def _position(token: str) -> tuple[int, float]:
 
 def checkpoints(store: Reader, caller: Caller, text: str) -> list[dict[str, Any]]:
     own_job(store, caller, text, "list the checkpoints of")
-    jobs = store.queued_jobs(*parse_id(text).keys)
-    return [
-        each
-        for job in jobs
-        if job.state in UNFINISHED and "CheckpointLedger" in job.attrs
-        for each in kept(job)
-    ]
+    jobs = (job for job in store.jobs(*parse_id(text).keys) if "CheckpointLedger" in job.attrs)
+    return [each for job in jobs if are_kept(job, time.time()) for each in kept(job)]
 
 
 def counts_by_name(counts: list[int] | tuple[int, ...]) -> dict[str, int]:

@@ -6,7 +6,7 @@ import json
 from typing import Any
 
 from .events import Event, iso_time
-from .job import Job
+from .job import UNFINISHED, Job, State
 
 SETTINGS = (
     "SuccessCheckpointExitCode",
@@ -23,6 +23,7 @@ SETTINGS = (
     "CheckpointMaxRestarts",
 )
 _SETTINGS = frozenset(SETTINGS)
+_FAILED_SECONDS = 7 * 86400
 
 
 def is_declared(job: Job) -> bool:
@@ -36,11 +37,18 @@ def may_have_checkpoints(job: Job) -> bool:
 
 
 def folder_name(job: Job) -> str:
-    """A job that is retried by hand starts afresh, so its earlier checkpoints have another name."""
+    """Checkpoints that were discarded have another name than any that follow."""
     return f"{job.id}-{job.get('CheckpointRun', 0)}"
 
 
-def start_afresh(job: Job) -> None:
+def are_kept(job: Job, now: float) -> bool:
+    """A job that failed, as by running out of memory, is not done: `retry` resumes it."""
+    if job.state is State.FAILED:
+        return "CheckpointLedger" in job.attrs and now < job.get("CompletionDate") + _FAILED_SECONDS
+    return job.state in UNFINISHED
+
+
+def discard(job: Job) -> None:
     if may_have_checkpoints(job):
         job.add("CheckpointRun", 1)
         job.drop("CheckpointLedger", "CheckpointNumber", "LastCheckpointTime")
@@ -60,6 +68,7 @@ def noted(job: Job, kind: str, generation: int, reason: str, ledger: str | None,
     what = f"checkpoint {generation}" if generation else "its starting state"
     texts = {
         "failed": "no checkpoint was taken",
+        "warning": f"{what} may lack a file",
         "resumed": f"resumed from {what}",
         "given-up": f"gave up {what}",
     }

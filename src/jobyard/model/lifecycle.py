@@ -92,8 +92,9 @@ def release(job: Job, reason: str, now: float) -> list[Event]:
 
 
 def remove(job: Job, reason: str, now: float) -> list[Event]:
-    if job.state not in UNFINISHED:  # it was only left in the queue to be seen
-        job.finished = now
+    if job.state not in UNFINISHED:  # it was only left in the queue to be seen, or has checkpoints
+        job.finished = job.finished or now
+        checkpoints.discard(job)
         return []
     job.attrs["RemoveReason"] = reason
     if job.attempt is None:
@@ -128,10 +129,11 @@ def resume(job: Job, reason: str, now: float) -> list[Event]:
 
 
 def retry(job: Job, reason: str, now: float) -> list[Event]:
+    if not checkpoints.are_kept(job, now):
+        checkpoints.discard(job)
     job.drop(*_OUTCOME, *_HOLD, "RemoveReason", "NextStartDate")
     job.attrs.update(ExitBySignal=False, NumJobCompletions=0)  # so that its automatic retries start afresh
     job.finished = None
-    checkpoints.start_afresh(job)
     _enter(job, State.IDLE, now)
     return [Event("submit", now, {"SubmitHost": job.get("SubmitHost"), "LogNotes": reason})]
 

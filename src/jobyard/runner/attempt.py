@@ -54,8 +54,7 @@ class Attempt:
         self._stop_signal: int = launch["stop_signal"]
         self._grace: float = launch["grace"]
         plan = (launch.get("sandbox") or {}).get("checkpointing") or {}
-        can_be_asked = any(map(plan.get, ("signal", "every", "transparent")))
-        self._checkpoint_grace: float | None = plan["grace"] if can_be_asked else None
+        self._checkpoint_grace: float | None = plan["grace"] if plan.get("is_declared") else None
         self._suspended_at: float | None = None
         self._suspended_for = 0.0
         self._ask_at = NEVER
@@ -133,13 +132,13 @@ class Attempt:
         self._recheck_at = now
 
     def evict(self, cause: str, now: float) -> bool:
-        """Stops it, after a checkpoint if it can be asked for one. Returns whether it must be woken."""
+        """Leaves stopping it to its runner, if it checkpoints. Returns whether it must be woken."""
         if self._checkpoint_grace is None or self.exit is not None:
             self.stop(cause, now)
             return False
         if self._kill_at == NEVER:
             self.cause = self.cause or cause
-            self._ask_at = now + self._checkpoint_grace + _RUNNER_SECONDS
+            self._ask_at = now + self._checkpoint_grace + self._grace + _RUNNER_SECONDS
             self._kill_at, self._recheck_at = self._ask_at + self._grace, now
             self._signal_runner(EVICTION_SIGNAL)
         return self._suspended_at is not None

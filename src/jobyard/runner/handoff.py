@@ -135,7 +135,6 @@ class Teller:
                 os.write(NOTES, encode_line(note))
 
 
-def listen_to_keeper(on_request: Callable[[], None], on_eviction: Callable[[], None]) -> None:
-    signal.signal(REQUEST_SIGNAL, lambda *_: on_request())
-    signal.signal(EVICTION_SIGNAL, lambda *_: on_eviction())
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, (REQUEST_SIGNAL, EVICTION_SIGNAL))
+def listen_to_keeper(number: int, handle: Callable[[], None]) -> None:
+    signal.signal(number, lambda *_: handle())
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])

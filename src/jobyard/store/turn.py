@@ -58,7 +58,9 @@ class Turn:
             self.changed_lines.add(job.shape)
         if job.state not in UNFINISHED or (job.tallied and job.tallied[1] not in UNFINISHED):
             self.outcomes.setdefault(job.cluster.id, []).append(job.key)
-            if "SpoolIsKept" in job.attrs or (job.get("NumJobStarts") and may_have_checkpoints(job)):
+            if "SpoolIsKept" in job.attrs or (
+                job.get("NumJobStarts") and (may_have_checkpoints(job) or "CheckpointRun" in job.attrs)
+            ):
                 self.spools_to_sweep.add(job.cluster.uid)
         if job.cluster.admitted is not None:
             self.clusters_with_intake.add(job.cluster.id)

@@ -5,18 +5,24 @@ from __future__ import annotations
 import functools
 import os
 import pwd
+import shutil
 import signal
+import sys
 
 from jobyard.model import policy
 from jobyard.model.ids import proc_of
 from jobyard.model.job import Job
 from jobyard.model.machine import Shape
 from jobyard.model.quoting import split_environment
+from jobyard.runner.checkpoint.plan import SOCKET_VARIABLE
 from jobyard.runner.spawn import Launch
 
 from .sandbox import inputs_in_place, sandbox_of
-from .settings import signal_number
+from .settings import search_path, signal_number
 
+_COMMANDS = os.path.dirname(
+    shutil.which("jobyard", path=f"{os.path.dirname(sys.executable)}:{search_path()}") or sys.executable
+)
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS")
 
 
@@ -25,10 +31,13 @@ def launch_of(job: Job, shape: Shape, default_grace: float, spool: str, yard_id:
     command = job.get("Cmd")
     grace = policy.number_of(job, "JobMaxVacateTime", now)
     sandbox = sandbox_of(job, spool, yard_id)
+    may_save = bool(sandbox and sandbox["checkpointing"] and not sandbox["container"])
     return {
         "program": os.path.join(directory, command),
         "argv": [job.get("Argv0", command), *job.arguments()],
-        "environment": _environment(job.get("Environment", ""), bool(job.get("ExactEnvironment")), shape),
+        "environment": _environment(
+            job.get("Environment", ""), bool(job.get("ExactEnvironment")), shape, may_save
+        ),
         "variables": {
             "JOBYARD_JOB_ID": job.id,
             "JOBYARD_CLUSTER": str(job.cluster.id),
@@ -56,14 +65,18 @@ def seconds_allowed(job: Job, now: float) -> float | None:
 
 
 @functools.lru_cache(maxsize=64)
-def _environment(text: str, is_exact: bool, shape: Shape) -> dict[str, str]:
+def _environment(text: str, is_exact: bool, shape: Shape, may_save: bool) -> dict[str, str]:
     given = split_environment(text)
+    given.pop(SOCKET_VARIABLE, None)  # that of the job which submitted this one
     if shape.gpu_share:
         # CUDA numbers the cards fastest first unless told to number them as nvidia-smi does.
         given["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
     if is_exact:
         return given
-    return {**_account(shape.uid), **dict.fromkeys(_THREAD_COUNTS, str(shape.cpus)), **given}
+    defaults = _account(shape.uid)
+    if may_save:  # last, so that only `jobyard checkpoint save` is found there
+        defaults = {**defaults, "PATH": f"{defaults['PATH']}:{_COMMANDS}"}
+    return {**defaults, **dict.fromkeys(_THREAD_COUNTS, str(shape.cpus)), **given}
 
 
 @functools.cache

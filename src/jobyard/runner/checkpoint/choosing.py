@@ -63,8 +63,9 @@ def _examine(plan: Checkpointing, ledger: Ledger, wanted: Generation, scope: Sco
         with contextlib.suppress(DamagedError, OSError):  # a census is too large for the ledger
             manifest = manifest._replace(census=read_manifest(wanted.path).census)
         return manifest, verify(manifest, wanted.path, scope)
-    destination = os.path.dirname(os.path.dirname(wanted.path))
-    if os.path.dirname(wanted.path) != plan["directory"] and not os.path.isdir(destination):
+    # The job's own folder, since a file system that is not mounted leaves an empty directory.
+    destination = os.path.dirname(wanted.path)
+    if destination != plan["directory"] and not os.path.isdir(destination):
         raise OSError(errno.ENOENT, "the checkpoint destination is not there", destination)
     manifest = read_manifest(wanted.path)
     if manifest.number != wanted.number or (wanted.number and manifest.time != wanted.time):

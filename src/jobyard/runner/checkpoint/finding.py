@@ -179,6 +179,12 @@ class Scope:
                     found[self.name(target)] = _NOTHING  # the job may make it through the link
         return found
 
+    def matches_any(self, pattern: str) -> bool:
+        try:
+            return any(_matches(self.root, pattern))
+        except OSError:
+            return False
+
     def may_touch(self, path: str) -> bool:
         return path not in self._streams and not self.is_barred(path)
 

@@ -55,7 +55,7 @@ class Note(NamedTuple):
     """Becomes an event."""
 
     kind: str
-    """saved, failed, resumed or given-up."""
+    """saved, failed, resumed, given-up or warning."""
     generation: int
     """0 is the starting state."""
     reason: str = ""

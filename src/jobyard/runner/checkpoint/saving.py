@@ -73,6 +73,8 @@ class Saving:
                 saved[name] = Saved(_entry(name, kind, status))
             elif self._scope.is_scratch(name) and first_names.setdefault(status.st_ino, name) != name:
                 saved[name] = Saved(Entry(name, HARD_LINK, content=first_names[status.st_ino]))
+            elif kind == OUTPUT and status.st_size <= _FEW_BYTES and self._is_rewritten_stream(name):
+                files.append(_entry(name, STATE, status, status.st_size))
             else:
                 files.append(_entry(name, kind, status, status.st_size))
         copied = [file for file in files if file.kind != OUTPUT]
@@ -92,6 +94,13 @@ class Saving:
             with contextlib.suppress(PermissionError):
                 trees.sync(directory)
         return Base(self._folder, dict(sorted(saved.items())))
+
+    def _is_rewritten_stream(self, name: str) -> bool:
+        """`echo > /dev/stderr` empties it each time, so its length would describe no later state of it."""
+        if not (before := self._base.saved.get(name)) or name not in self._scope.streams():
+            return False
+        with opening(self._scope.path(name), os.O_RDONLY) as stream:
+            return before.entry.kind == STATE or bool(before.tally and not before.tally.is_start_of(stream))
 
     def measure_images(self) -> list[Entry]:
         """Before `save`, which syncs them."""

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .criu import Transparent
 
 _NEVER = float("inf")
+_FATAL = (signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGSYS, signal.SIGVTALRM)
 _LOOK_SECONDS = 1.0
 _LONGEST_PAUSE = 3600.0
 
@@ -44,15 +45,12 @@ class Session(Companion):
         self._criu: Transparent | None = None
         self._generation: Generation | None = None
         self._counted_to = self._timer_at = self._look_at = self._evict_at = _NEVER
-        self._is_asked = self._is_to_be_evicted = self._is_evicting = False
+        self._is_asked = self._is_evicting = False
         self._timer_has_failed = self._is_quiet = False
-        handoff.listen_to_keeper(self._on_request, self._on_eviction)
+        handoff.listen_to_keeper(handoff.REQUEST_SIGNAL, self._on_request)
 
     def _on_request(self) -> None:
         self._is_asked = True
-
-    def _on_eviction(self) -> None:
-        self._is_to_be_evicted = True
 
     def _tell(self, note: Note) -> None:
         self._teller.tell(note.kind, note.generation, note.reason, self._vault.ledger)
@@ -64,7 +62,7 @@ class Session(Companion):
             self.stop.pause(left)
 
     def _leave_if_stopped(self) -> None:
-        if self._is_to_be_evicted or self.stop.since is not None:
+        if self.stop.is_to_be_evicted or self.stop.since is not None:
             raise Interrupted
 
     def run(self, environment: dict[str, str], execute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
@@ -115,7 +113,7 @@ class Session(Companion):
 
     def wait(self, family: Family, seconds: float | None) -> None:
         now = time.monotonic()
-        if self._is_asked or (self._is_to_be_evicted and not self._is_evicting):
+        if self._is_asked or (self.stop.is_to_be_evicted and not self._is_evicting):
             patience = 0.0
         else:
             due = min(self._timer_at, self._look_at, self._evict_at) if self.stop.since is None else _NEVER
@@ -125,14 +123,15 @@ class Session(Companion):
             self._answer(asker, family)
         is_asked, self._is_asked = self._is_asked, False
         if self.stop.since is not None or family.reap():
-            self._is_evicting = self._is_to_be_evicted
+            self._is_evicting = self.stop.is_to_be_evicted
         else:
             self._do_what_is_due(family, is_asked, time.monotonic())
 
     def _do_what_is_due(self, family: Family, is_asked: bool, now: float) -> None:
-        if self._is_to_be_evicted and not self._is_evicting:
+        if self.stop.is_to_be_evicted and not self._is_evicting:
             self._is_evicting, self._evict_at = True, now + self._plan["grace"]
-            if not self._request(family) or self._criu:
+            can_be_asked = self._plan["signal"] or self._plan["every"] or self._criu
+            if not (can_be_asked and self._request(family)) or self._criu:
                 self._evict(family)
         elif now >= self._evict_at:
             self._fail("it did not answer the signal within its checkpoint_grace")
@@ -150,7 +149,10 @@ class Session(Companion):
     def _evict(self, family: Family) -> None:
         if self.stop.since is None:
             self.stop.since = time.monotonic()
-            family.signal(self._stop_signal)
+            # Only the first process. If a step died too, a script could go on to save it as done.
+            for process in family.processes():
+                if abs(process.pid) == family.pid or self._criu:
+                    system.send_signal(process, self._stop_signal)
 
     def _request(self, family: Family) -> bool:
         """False if no checkpoint will come of it."""
@@ -158,11 +160,18 @@ class Session(Companion):
             return self._dump(self._criu)
         number = self._plan["signal"] or signal.SIGUSR1
         # The signal would end a program that is not ready for it.
-        ready = [process for process in family.processes() if system.expects_signal(process.pid, number)]
+        processes = family.processes()
+        ready = [process for process in processes if system.expects_signal(process.pid, number)]
+        # Bash with an EXIT trap catches every fatal signal, only to die of it.
+        sure = [p for p in ready if not all(system.expects_signal(p.pid, fatal) for fatal in _FATAL)]
+        ready = sure or (ready if self._plan["signal"] else [])
         for process in [process for process in ready if process.pid == family.pid] or ready:
             system.send_signal(process, number)
         if not ready:
-            self._fail(f"none of its processes handles {_name_of(number)}, the signal that asks for one")
+            advice = "" if self._plan["signal"] else "; if one does, name the signal with checkpoint_signal"
+            self._fail(
+                f"none of its processes handles {_name_of(number)}, the signal that asks for one{advice}"
+            )
         return bool(ready)
 
     def _dump(self, criu: Transparent) -> bool:
@@ -202,10 +211,15 @@ class Session(Companion):
         self, more: Callable[[str], Any] | None = None, is_waiting: Callable[[], bool] | None = None
     ) -> Generation:
         try:
+            if self.stop.was_signalled and not self._criu:
+                raise OSError(errno.EINTR, "all its processes were told to stop, so a step may be half done")
             generation = self._vault.save(time.monotonic() - self._counted_to, more, is_waiting)
         except OSError as error:
             self._fail(_explained(error))
             raise
+        if generation.number == 1:
+            for pattern in self._vault.unmatched():
+                self._tell(Note("warning", 1, f"nothing matches {pattern}; check its spelling"))
         self._restart_clock()
         return generation
 

@@ -130,6 +130,11 @@ class Vault:
                 trees.remove(self._aside)
         return generation
 
+    def unmatched(self) -> list[str]:
+        """The declared patterns that protect nothing, where that matters."""
+        patterns = [] if self._scope.is_sandbox else [*self._plan["files"], *self._plan["outputs"]]
+        return [pattern for pattern in patterns if not self._scope.matches_any(pattern)]
+
     def discover(self, files: OpenFiles) -> None:
         if news := opened.news(self._opened, files, self._scope):
             known = {**self._opened, **news}
@@ -209,7 +214,9 @@ class Vault:
         ledger = self._ledger.copy()
         ledger["kept"] = [*ledger["kept"], generation._asdict()][-max(1, self._plan["keep"]) :]
         ledger["next"] = generation.number + 1
-        files = [(entry.name, entry.content) for entry in manifest.entries + manifest.images]
+        # A program that is stuck may well print something each time.
+        entries, streams = manifest.entries + manifest.images, self._scope.streams()
+        files = [(e.name, e.content) for e in [e for e in entries if e.name not in streams] or entries]
         contents = hashlib.sha256(ascii(files).encode()).hexdigest()
         if contents != ledger["contents"] or seconds_run > _SECONDS_THAT_ARE_PROGRESS:
             ledger["contents"], ledger["restarts"] = contents, -1  # the restart that follows was worth it
