@@ -66,10 +66,11 @@ def test_a_step_is_not_cut_short_and_then_saved_as_done(yard):
 
 def test_a_wrapper_with_an_exit_trap_is_not_killed_by_a_request(yard):
     (yard.work / "inner.py").write_text(
-        "import jobyard, signal\n"
-        "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])\n"
+        "import jobyard, signal, time\n"
+        "asked = []\n"
+        "signal.signal(signal.SIGUSR1, lambda *_: asked.append(1))\n"
         "open('state', 'w').close()\n"
-        "signal.sigwait([signal.SIGUSR1])\n"
+        "while not asked: time.sleep(0.02)\n"
         "jobyard.checkpoint()\n"
     )
     script = f"trap 'echo bye' EXIT; {sys.executable} inner.py; echo done"

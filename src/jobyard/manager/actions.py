@@ -119,26 +119,39 @@ def candidates(store: Reader, action: str, targets: Targets) -> list[int]:
 
 def act(turn: Turn, name: str, targets: Targets, keys: list[int] | None, reason: str) -> dict[str, Any]:
     action = ACTIONS[name]
-
     stale: dict[str, str] = {}
 
     def change(job: Job) -> list[Event] | None:
         if name == "checkpoint" and not (targets.ids or checkpoints.is_declared(job)):
             return None
         lingers = job.finished is None or checkpoints.are_kept(job, turn.now)
-        is_left_in_queue = name == "rm" and job.state not in UNFINISHED and lingers
+        is_cleared_away = name == "rm" and job.state not in UNFINISHED and lingers
         if name == "retry" and job.state in action.applies_to and (files := _stale_files(job, turn.now)):
             stale.setdefault(job.id, files)
         return (
-            action.apply(job, reason, turn.now)
-            if job.state in action.applies_to or is_left_in_queue
-            else None
+            action.apply(job, reason, turn.now) if job.state in action.applies_to or is_cleared_away else None
         )
 
     result = for_each(turn, name, targets, keys, change, action.already)
     if name == "retry" and result["changed"] and not targets.caller.is_admin:
         check_room_in_queue(turn, targets.caller, 0)
+    for job_id, files in list(stale.items())[:1]:
+        result["warnings"].append(
+            f"{job_id} has no checkpoints left, so it starts from {files} as its last run left them\n"
+            "  for exact output, remove those files and run it afresh"
+        )
     return result
+
+
+def _stale_files(job: Job, now: float) -> str:
+    """Those that a run has changed in place, and that nothing can put back."""
+    if (
+        not job.get("NumJobStarts")
+        or checkpoints.are_kept(job, now)
+        or job.get("ShouldTransferFiles") == "YES"
+    ):
+        return ""
+    return ", ".join(filter(None, (job.get("TransferCheckpoint"), job.get("CheckpointOutputs"))))
 
 
 def for_each(

@@ -121,6 +121,8 @@ def expects_signal(pid: int, number: int) -> bool:
     """Whether the process has a handler for it, or blocks it in order to wait for it."""
     if not _LINUX:
         return True
+    if b"sigtimedwait" in _read(f"/proc/{pid}/wchan"):  # which hides what it waits for
+        return True
     lines = _read(f"/proc/{pid}/status").splitlines()
     masks = {line[:6]: int(line.split()[1], 16) for line in lines if line.startswith((b"SigCgt", b"SigBlk"))}
     blocked = masks.get(b"SigBlk", 0)

@@ -100,7 +100,10 @@ class Saving:
         if not (before := self._base.saved.get(name)) or name not in self._scope.streams():
             return False
         with opening(self._scope.path(name), os.O_RDONLY) as stream:
-            return before.entry.kind == STATE or bool(before.tally and not before.tally.is_start_of(stream))
+            size = before.entry.size
+            if before.entry.kind == STATE or os.fstat(stream).st_size < size:
+                return True
+            return Tally().extended(stream, size).digest != before.entry.content
 
     def measure_images(self) -> list[Entry]:
         """Before `save`, which syncs them."""
