@@ -5,6 +5,7 @@ DIRECTORY/generation-0/      the starting state, unless the ledger holds it
 DIRECTORY/generation-7/      see manifest.py; in the job's destination, if it has one
 DIRECTORY/destination.json   where that is, for the sweep
 DIRECTORY/opened.json        the files that a transparent job has opened
+DIRECTORY/input-HASH         an input that the job's own output has replaced; see sandbox/originals.py
 DIRECTORY/displaced/         inputs that a restore has replaced, in case CRIU then fails
 """
 
