@@ -22,6 +22,7 @@ from harness.appending import (
     writer,
 )
 
+from jobyard.clerk.userlogs import Failure
 from jobyard.logs.render import LOG_FORMS
 from jobyard.runner.userlog import check_log
 
@@ -168,7 +169,7 @@ def test_locked_log_is_waited_for_once_and_stops_no_other(tmp_path, monkeypatch)
     with writer(tmp_path) as clerk:
         with locked(log):
             failures = clerk.write(entries(log, [1]) + entries(other, [2]), 0, [])
-            assert failures == {str(log): ("another program keeps it locked", errno.EAGAIN, True)}
+            assert failures == {str(log): Failure("another program keeps it locked", errno.EAGAIN, True)}
             with monkeypatch.context() as patch:
                 patch.setattr(time, "sleep", lambda _: pytest.fail("it waited again"))
                 assert clerk.write(entries(log, [1]) + entries(other, [3]), 2, [str(log)]) == failures
@@ -202,7 +203,7 @@ def test_writer_and_keeper_refuse_the_same_files(tmp_path, monkeypatch):
     for path, failure in failures.items():
         with pytest.raises(OSError) as caught:
             check_log(path, 0o022)
-        assert (caught.value.strerror, caught.value.errno, False) == failure
+        assert Failure(caught.value.strerror, caught.value.errno, False) == failure
     for path in accepted:
         check_log(path, 0o022)
 
@@ -215,7 +216,7 @@ def test_no_permission_until_it_is_mended(tmp_path):
             os.setuid(NOBODY)
         here = type(tmp_path)()
         os.close(os.open("log", os.O_CREAT, 0o444))
-        assert write(here, entries("log", [1])) == {"log": ("Permission denied", errno.EACCES, False)}
+        assert write(here, entries("log", [1])) == {"log": Failure("Permission denied", errno.EACCES, False)}
         with pytest.raises(PermissionError):
             check_log("log", 0o022)
         os.chmod("log", 0o644)
@@ -251,7 +252,7 @@ def test_full_disk_leaves_whole_events_and_the_rest_follows(small_disk, tmp_path
     fill(small_disk)
     for _ in range(2):
         failures = write(tmp_path, batch + entries(other, [101]))
-        assert failures == {str(log): ("No space left on device", errno.ENOSPC, False)}
+        assert failures == {str(log): Failure("No space left on device", errno.ENOSPC, False)}
         count = len(seqs_in(log))
         assert 0 < count < 100 and log.read_bytes().endswith(text_of(batch[:count]))
     with pytest.raises(OSError, match="No space"):

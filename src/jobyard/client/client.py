@@ -169,7 +169,7 @@ class Client(EventClient):
         self, clusters: list[dict[str, Any]], after: list[str], engine: str | None, warnings: list[str]
     ) -> list[int]:
         name = "CheckpointTransparent"
-        if any(each["ad"].get(name) or any(each["varying"].get(name, ())) for each in clusters):
+        if any(each["ad"].get(name) or any(each.get("varying", {}).get(name, ())) for each in clusters):
             from .checkpoint_settings import refuse_unusable_criu
 
             refuse_unusable_criu()

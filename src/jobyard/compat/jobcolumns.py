@@ -41,6 +41,12 @@ def _universe(ad: Ad) -> str:
     return _UNIVERSES.get(number if isinstance(number, int) else 0, "Unknown")
 
 
+def _size(ad: Ad) -> str:
+    used = ad.get("MemoryUsage", 0)
+    # The evaluator is slow to import, and only a submit file's starting value can need it.
+    return f"{used if type(used) in (int, float) else Term('MemoryUsage').number(ad):.1f}"
+
+
 def _hold_codes(ad: Ad) -> str:
     subcode = ad.get("HoldReasonSubCode")
     return f"{ad.get('HoldReasonCode', '')!s:>4}" + ("" if subcode is None else f"/{subcode}")
@@ -52,7 +58,7 @@ _OWNER = Column("OWNER", -14, lambda ad: ad["Owner"].replace(" ", "_"))
 _SUBMITTED = Column("SUBMITTED", 11, lambda ad: date(ad["QDate"]), "QDate")
 _STATUS = Column("ST", -2, lambda ad: _STATUS_LETTERS[ad["JobStatus"]])
 _COMMAND = Column("CMD", 0, _command, "Argv0 Cmd Arguments Args")
-_SIZE = Column("SIZE", 4, lambda ad: f"{Term('MemoryUsage').number(ad):.1f}", "MemoryUsage")
+_SIZE = Column("SIZE", 4, _size, "MemoryUsage")
 
 RUN_TIME = Column("RUN_TIME", 12, _run_time, "RemoteWallClockTime JobCurrentStartDate")
 CURRENT_RUN = Column("RUN_TIME", 12, lambda ad: duration(_current_run(ad)), "JobCurrentStartDate")
