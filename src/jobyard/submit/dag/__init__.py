@@ -1,0 +1,20 @@
+"""DAGMan's files: DAGs and rescue files in, status files and pictures out. See docs/dag-files.md."""
+
+from jobyard.submit.dag.node_jobs import read_node_jobs
+from jobyard.submit.dag.reader import is_dag_file, read_dag
+from jobyard.submit.dag.reports import dot_text, status_text
+from jobyard.submit.dag.rescue import apply_rescue, find_rescue
+from jobyard.submit.dag.scripts import script_command
+from jobyard.submit.dag.vetting import check_dag
+
+__all__ = [
+    "apply_rescue",
+    "check_dag",
+    "dot_text",
+    "find_rescue",
+    "is_dag_file",
+    "read_dag",
+    "read_node_jobs",
+    "script_command",
+    "status_text",
+]
