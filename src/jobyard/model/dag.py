@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -16,6 +19,18 @@ NOT_READY, READY, PRE_RUNNING, SUBMITTED, POST_RUNNING, DONE, ERROR, FUTILE = ra
 DAG_OK, DAG_ERROR, DAG_NODE_FAILED, DAG_ABORTED, DAG_REMOVED, DAG_CYCLE, DAG_HALTED = range(7)
 # What a POST script gets as $RETURN when the job has no exit code. A signal is its negated number.
 NOT_SUBMITTED, JOB_REMOVED, PRE_FAILED = -1001, -1002, -1004
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """A large DAG is millions of small objects, none of them garbage. Looking them over doubles the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Variable(NamedTuple):
@@ -131,10 +146,12 @@ class Dag:
     """The rescue file that was applied."""
     warnings: list[str] = field(default_factory=list)
 
+    @collector_paused()
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "format": FORMAT, "nodes": [node.to_json() for node in self.nodes]}
 
     @classmethod
+    @collector_paused()
     def from_json(cls, data: dict[str, Any]) -> Dag:
         """Raises KeyError, TypeError or ValueError for another shape. The values' types are not checked."""
         if data["format"] != FORMAT:

@@ -34,7 +34,7 @@ class _Parser:
     def __init__(self, reading: Reading, directory: str, parts: Parts) -> None:
         self._reading, self._directory, self._parts = reading, directory, parts
         self._part = Part(reading)
-        self._later: list[tuple[str, str, Place]] = []
+        self._later: list[tuple[str, str, str, Place]] = []
         self._declarations: dict[str, Callable[[str, Place, Statements], None]] = {
             "JOB": self._job,
             "NODE": self._job,
@@ -58,16 +58,16 @@ class _Parser:
                     else:
                         if keyword in ("SERVICE", "PROVISIONER"):
                             self._left_out(rest, place, statements)
-                        self._later.append((word, rest, place))
+                        self._later.append((keyword, word, rest, place))
                 except MistakeError as mistake:
                     self._reading.report(place, mistake, line)
                     self._part.left_out.update(rest.split()[keyword == "SUBDAG" :][:1])
 
     def finish(self) -> Part:
         part, settings = self._part, Settings(self._part, self._directory)
-        for word, rest, place in self._later:
+        for keyword, word, rest, place in self._later:
             try:
-                if apply := settings.statements.get(keyword_of(word)):
+                if apply := settings.statements.get(keyword):
                     apply(rest, place)
                 else:
                     keywords.pass_over(part, word, rest, place)

@@ -49,7 +49,7 @@ class Part:
                 f"duplicate name {shown(name)}: it is already declared at {self._declaration(name)}",
                 "rename one of the two",
             )
-        if keyword_of(name) in _RESERVED:
+        if name.upper() in _RESERVED:
             raise MistakeError(f"{shown(name)} is a keyword, and cannot be a name", "choose another name")
         if len(name) > MAX_NAME:
             raise MistakeError(f"this name has more than {MAX_NAME:,} characters", "shorten it")
@@ -127,22 +127,29 @@ class Part:
             self.max_jobs.setdefault(scoped(category), limit)
 
     def depend(self, parents: list[str], children: list[str], place: Place) -> None:
-        if unknown := [
-            name for name in parents + children if name not in self.index and name not in self.splices
-        ]:
-            if undeclared := [name for name in unknown if name not in self.left_out]:
-                raise self.unknown(list(dict.fromkeys(undeclared)))
-            if not self.reading.errors:
-                cause = f"{shown(unknown[0])} is a kind of node that has no parents or children"
-                raise MistakeError(cause, "take it off this line, or make it a JOB")
-            return
-        if self.final and self.final.name in parents + children:
+        names = parents + children
+        if self.final and self.final.name in names:
             cause = f"the FINAL node {shown(self.final.name)} cannot have parents or children"
             raise MistakeError(cause, "take it off this line: it always runs last")
-        self.joins.append(Join(self._ends(parents, as_parents=True), self._ends(children, as_parents=False)))
-        self.join_places.append(place)
+        try:
+            join = Join(self._ends(parents, as_parents=True), self._ends(children, as_parents=False))
+        except KeyError:
+            self._refuse([name for name in names if name not in self.index and name not in self.splices])
+        else:
+            self.spend(BYTES_PER_MENTION * (len(join.parents) + len(join.children)))
+            self.joins.append(join)
+            self.join_places.append(place)
+
+    def _refuse(self, unknown: list[str]) -> None:
+        if undeclared := [name for name in unknown if name not in self.left_out]:
+            raise self.unknown(list(dict.fromkeys(undeclared)))
+        if not self.reading.errors:
+            cause = f"{shown(unknown[0])} is a kind of node that has no parents or children"
+            raise MistakeError(cause, "take it off this line, or make it a JOB")
 
     def _ends(self, names: list[str], *, as_parents: bool) -> list[int]:
+        if len(names) == 1 and names[0] in self.index:
+            return [self.index[names[0]]]
         found = []
         for name in dict.fromkeys(names):
             if name in self.index:
@@ -152,8 +159,7 @@ class Part:
             else:
                 cause = f"the splice {shown(name)} has no node to start or end with"
                 raise MistakeError(cause, "give it one, such as `JOB none none.sub NOOP`")
-        self.spend(BYTES_PER_MENTION * len(found))
-        return list(dict.fromkeys(found)) if self.splices else found
+        return list(dict.fromkeys(found))
 
     def named(self, name: str) -> list[Node]:
         """The nodes that a setting is for."""

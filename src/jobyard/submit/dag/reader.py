@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from jobyard.model.dag import Dag
+from jobyard.model.dag import Dag, collector_paused
 from jobyard.submit.dag import graph, keywords
 from jobyard.submit.dag.parser import Parts, read_part
 from jobyard.submit.dag.part import Part
@@ -35,6 +35,7 @@ def is_dag_file(path: str, cwd: str) -> bool:
     return not _SUBMIT_STATEMENT.match(first) and keyword_of("".join(first.split()[:1])) in keywords.KNOWN
 
 
+@collector_paused()
 def read_dag(
     path: str, *, cwd: str, text: bytes | None = None, use_dag_dir: bool = False, others: Sequence[str] = ()
 ) -> Dag:

@@ -38,6 +38,7 @@ class Settings:
         self._directory = directory
         self._warnings = part.reading.warnings
         self._variables: dict[str, dict[str, Variable]] = {}
+        """Of the nodes that several VARS lines name."""
         self._for_all: set[object] = set()
         """Values from ALL_NODES lines. To override one is no slip."""
         self.statements: dict[str, Callable[[str, Place], None]] = {
@@ -67,7 +68,8 @@ class Settings:
 
     def _parent(self, text: str, place: Place) -> None:
         words = split_words(text)
-        middle = next((index for index, word in enumerate(words) if word.upper() == "CHILD"), None)
+        capitals = list(map(str.upper, words))
+        middle = capitals.index("CHILD") if "CHILD" in capitals else None
         if not middle or middle == len(words) - 1:
             missing = "CHILD is" if middle is None else "the children are" if middle else "the parents are"
             raise MistakeError(f"{missing} missing", f"write `{_PARENT}`")
@@ -94,15 +96,19 @@ class Settings:
                 place, "VARS have no effect on a sub-DAG", "set them in the sub-DAG's own file"
             )
         keyed = {key_of(variable.name): variable for variable in given}
-        for node in nodes:
-            if (known := self._variables.get(node.name)) is None:
-                known = self._variables[node.name] = {key_of(old.name): old for old in node.vars}
-            if known and not is_for_all:
-                for key, new in keyed.items():
-                    self._note_replacement(known.get(key), new, f"VARS {new.name}", place)
-            known.update(keyed)
         if len(keyed) < len(given):
             self._warnings.add(place, "a name is given twice on this line, and the last counts", "remove one")
+        shared = tuple(keyed.values())
+        for node in nodes:
+            if not node.vars:
+                node.vars = shared
+                continue
+            if (known := self._variables.get(node.name)) is None:
+                known = self._variables[node.name] = {key_of(old.name): old for old in node.vars}
+            if not is_for_all:
+                for key in filter(known.__contains__, keyed):
+                    self._note_replacement(known[key], keyed[key], f"VARS {keyed[key].name}", place)
+            known.update(keyed)
 
     def _note_replacement(self, old: object, new: object, what: str, place: Place) -> None:
         if old is not None and old != new and old not in self._for_all:

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from jobyard.errors import InputError
-from jobyard.model.dag import FINAL, JOB, MAX_NODES, SUBDAG, Dag, Node, Script
+from jobyard.model.dag import FINAL, JOB, MAX_NODES, SUBDAG, Dag, Node, Script, collector_paused
 from jobyard.submit.dag.graph import find_cycle
 from jobyard.submit.dag.reading import MAX_NAME
 from jobyard.submit.dag.words import MAX_NUMBER
 
 
+@collector_paused()
 def check_dag(dag: Dag) -> None:
     """Raises InputError unless `read_dag` could have made it."""
     _require(_is_text(dag.path) and _is_text(dag.rescue_file or ""), "its path")
