@@ -18,6 +18,12 @@ from .registry import IDS, Call, integer_field, list_field, route, text_field
 
 _WHERE = text_field("A ClassAd expression that a job must satisfy")
 _ENGINE = text_field("Where the jobs run; by default, the yard's default_engine")
+ENVIRONMENT = {
+    "type": "object",
+    "description": "PATH, SLURM_CONF and the like, by which a cluster is found; by default, the manager's",
+    "additionalProperties": {"type": "string", "maxLength": 1 << 16},
+    "default": {},
+}
 _CLUSTER_ID = integer_field("A cluster id", 1, 999_999_999)
 _TARGETS = {
     "ids": IDS,
@@ -147,15 +153,15 @@ async def _reserve(call: Call) -> Any:
             "clusters": list_field("The clusters to queue", _CLUSTER.schema()),
             "after": {**IDS, "description": "Jobs that must succeed first"},
             "engine": _ENGINE,
+            "environment": ENVIRONMENT,
         },
         required=("clusters",),
     ),
 )
 async def _submit(call: Call) -> Any:
     specs = [ClusterSpec(**cluster) for cluster in call.values["clusters"]]
-    return await call.manager.submit(
-        call.caller, specs, call.values["after"], call.values["engine"], call.token
-    )
+    after, engine, environment = (call.values[name] for name in ("after", "engine", "environment"))
+    return await call.manager.submit(call.caller, specs, after, engine, environment, call.token)
 
 
 def _targets(call: Call) -> Targets:

@@ -12,6 +12,7 @@ import socket
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from jobyard.drivers.envoy import Envoy
     from jobyard.logs.follow import Follower
 
     from .userlogs import LogWriter
@@ -22,6 +23,7 @@ class _Desk:
 
     _log_writer: LogWriter
     _follower: Follower
+    _envoy: Envoy
 
     def __init__(self, channel: socket.socket) -> None:
         self._channel = channel
@@ -72,6 +74,15 @@ class _Desk:
 
         part = read_part(path, offset, count)
         return part and (b64encode(part[0]).decode(), part[1])
+
+    def envoy(self, verb: str, *arguments: Any) -> object:
+        """A cluster's commands and files; `drivers/envoy.py` has the verbs."""
+        from jobyard.drivers.envoy import Envoy
+
+        if verb == "open":
+            self._envoy = Envoy.open(*arguments)
+            return None
+        return getattr(self._envoy, verb)(*arguments)
 
     def reach_keeper(self, directory: str, yard_id: str, open_files: int) -> socket.socket:
         from .keepers import reach_keeper

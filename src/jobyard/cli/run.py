@@ -66,7 +66,18 @@ def _add_arguments(parser: Parser) -> None:
     add("--output", metavar="FILE", help="where stdout goes (default: kept in the yard, for `jobyard logs`)")
     add("--error", metavar="FILE", help="where stderr goes (default: likewise)")
     add("--log", metavar="FILE", help="append its events to this file, in HTCondor's format")
-    add("--engine", metavar="NAME", help="where it runs (default: local)")
+    add("--engine", metavar="NAME", help="where it runs: local, htcondor, slurm, pbs or a configured name")
+    add("--dry-run", action="store_true", help="queue nothing, and print what the engine would be sent")
+    add = parser.add_argument_group("clusters").add_argument
+    add("--partition", "--queue", metavar="NAME", help="Slurm's partition or PBS's queue")
+    add("--account", metavar="NAME", help="who is charged")
+    add(
+        "--engine-option",
+        action="append",
+        default=[],
+        metavar="WORD",
+        help="passed on, as in --engine-option=--qos=long; may be repeated",
+    )
     add = parser.add_argument_group("checkpoints").add_argument
     for kind, meaning in (
         ("file", "state: copied at each checkpoint and put back on resume"),
@@ -91,13 +102,18 @@ def _parse(parser: Parser, words: list[str]) -> argparse.Namespace:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    if arguments.wait and arguments.hold:
+    if arguments.wait and (arguments.hold or arguments.dry_run):
         from jobyard.errors import InputError
 
+        other = "--hold" if arguments.hold else "--dry-run"
         raise InputError(
-            "--wait cannot wait for a job that --hold keeps from running\n  leave one of them out"
+            f"--wait cannot wait for a job that {other} keeps from running\n  leave one of them out"
         )
     yard = client()
+    if arguments.dry_run:
+        from .rehearsal import Rehearsal
+
+        yard = Rehearsal(on_warning=warn)
     cluster = yard.run(
         arguments.command,
         count=arguments.count,
@@ -115,6 +131,9 @@ def _run(arguments: argparse.Namespace) -> int:
         error=arguments.error,
         log=arguments.log,
         engine=arguments.engine,
+        partition=arguments.partition,
+        account=arguments.account,
+        engine_options=arguments.engine_option,
         checkpoint_files=arguments.checkpoint_file,
         checkpoint_outputs=arguments.checkpoint_output,
         transparent=arguments.transparent,
@@ -124,7 +143,8 @@ def _run(arguments: argparse.Namespace) -> int:
         from .attend import attend
 
         return attend(yard, cluster)
-    print(cluster)
+    if not arguments.dry_run:
+        print(cluster)
     return 0
 
 

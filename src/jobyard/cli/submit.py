@@ -9,7 +9,7 @@ from jobyard.errors import InputError
 from jobyard.model.quoting import arguments_of
 
 from .parsing import Command, Parser, client
-from .terminal import print_json_array, safe
+from .terminal import print_json_array, safe, warn
 
 
 def _add_arguments(parser: Parser) -> None:
@@ -17,9 +17,9 @@ def _add_arguments(parser: Parser) -> None:
     add("file", metavar="FILE", help="a submit file, or - for stdin")
     add("assignments", nargs="*", default=[], metavar="NAME=VALUE", help="submit commands or macros to set")
     add("--wait", action="store_true", help="wait for the jobs, and exit with 1 unless all succeed")
-    add("--dry-run", action="store_true", help="queue nothing, and print each job's command line")
+    add("--dry-run", action="store_true", help="queue nothing, and print what the engine would be sent")
     add("--json", action="store_true", help="print JSON: the cluster ids, or with --dry-run the ads")
-    add("--engine", metavar="NAME", help="where they run (default: local)")
+    add("--engine", metavar="NAME", help="where they run: local, htcondor, slurm, pbs or a configured name")
 
 
 def _submit(arguments: argparse.Namespace) -> int:
@@ -47,8 +47,11 @@ def _dry_run(arguments: argparse.Namespace) -> int:
 
     if arguments.wait:
         raise InputError("--dry-run queues nothing for --wait to wait for\n  leave one of them out")
-    if arguments.engine:
-        config_for_submitting(Yard()).check_engine(arguments.engine)
+    if config_for_submitting(Yard()).engine(arguments.engine) and not arguments.json:
+        from .rehearsal import Rehearsal
+
+        Rehearsal(on_warning=warn).submit(arguments.file, arguments.assignments, engine=arguments.engine)
+        return 0
     ads = client().dry_run(arguments.file, arguments.assignments)
     if arguments.json:
         print_json_array(ads)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from jobyard.errors import InputError, JobyardWarning
 from jobyard.yard import Yard
 
@@ -9,7 +11,6 @@ from .transport import Transport
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import os
     from collections.abc import Callable, Sequence
 
     Id = int | str
@@ -52,3 +53,9 @@ class ClientBase:
     def _warn_of(self, warnings: list[str]) -> None:
         for warning in warnings:
             self._warn(warning)
+
+
+def site_variables() -> dict[str, str]:
+    """What the manager needs in order to reach the cluster that this user's own commands reach."""
+    prefixes = ("SLURM_CONF", "SBATCH_", "CONDOR_CONFIG", "_CONDOR_SCHEDD", "_condor_SCHEDD", "PBS_")
+    return {name: value for name, value in os.environ.items() if name == "PATH" or name.startswith(prefixes)}

@@ -7,7 +7,7 @@ import time as clock
 
 from jobyard.errors import InputError, WaitTimeoutError
 
-from .base import id_texts, refuse_empty
+from .base import id_texts, refuse_empty, site_variables
 from .events import EventClient
 from .transport import escape, with_query
 
@@ -65,6 +65,9 @@ class Client(EventClient):
         error: Text | None = None,
         log: Text | None = None,
         engine: str | None = None,
+        partition: str | None = None,
+        account: str | None = None,
+        engine_options: Sequence[str] = (),
         cwd: Text | None = None,
         env: Mapping[str, str] | None = None,
         checkpoint_exit_code: int | None = None,
@@ -105,6 +108,7 @@ class Client(EventClient):
             if path is not None:
                 ad[attribute] = describe.as_text(os.path.join(directory, os.fsdecode(path)))
         ad |= {"JobBatchName": describe.as_text(name)} if name else {}
+        ad |= describe.cluster_attributes(partition, account, engine_options)
         ad |= {"JobStatus": 5} if hold else {}
         ad |= {} if rerun else {"Rerunnable": False}
         warnings = describe.file_warnings(ad, count)
@@ -173,7 +177,7 @@ class Client(EventClient):
             from .checkpoint_settings import refuse_unusable_criu
 
             refuse_unusable_criu()
-        body = {"clusters": clusters, "after": after, "engine": engine}
+        body = {"clusters": clusters, "after": after, "engine": engine, "environment": site_variables()}
         try:
             reply = self._transport.post("/submissions", body)
         except InputError:

@@ -134,6 +134,15 @@ def resource_attributes(
     return ad
 
 
+def cluster_attributes(partition: str | None, account: str | None, options: Sequence[str]) -> dict[str, Any]:
+    ad = {"BatchQueue": partition, "BatchProject": account}
+    if options:
+        import shlex
+
+        ad["BatchExtraSubmitArgs"] = options if isinstance(options, str) else shlex.join(options)
+    return {name: as_text(value) for name, value in ad.items() if value}
+
+
 def visible_cards(environment: Mapping[str, str]) -> dict[str, Any]:
     """Keeps a GPU job to the cards in the user's CUDA_VISIBLE_DEVICES. A job's own are only its share."""
     listed = environment.get("CUDA_VISIBLE_DEVICES", "").replace(" ", "")

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
-from jobyard.errors import InputError, UnavailableError
+from jobyard.errors import InputError
 from jobyard.units import parse_duration
 
+from .engines import KINDS, EngineConfig, read_engines
 from .retention import Retention, read_retention
 from .sharing import Sharing, read_sharing
 from .sinks import SinkConfig, read_sinks
 from .table import Table, amount, megabytes, of_type
 
-_CLUSTER_KINDS = ("htcondor", "slurm", "pbs")
 _MOST_BYTES = 1 << 20
 _SYNTAX_HINTS = (
     ("[\u201c\u201d\u2018\u2019]", 'retype its typographic quotes as plain "'),
@@ -30,7 +30,7 @@ _SYNTAX_HINTS = (
 @dataclass(frozen=True)
 class Config:
     default_engine: str = "local"
-    other_engines: tuple[str, ...] = ()
+    engines: dict[str, EngineConfig] = field(default_factory=dict)
     cpus: int | None = None
     megabytes: int | None = None
     gpus: tuple[str, ...] | None = None
@@ -44,14 +44,17 @@ class Config:
     sharing: Sharing = field(default_factory=Sharing)
     warnings: tuple[str, ...] = ()
 
-    def check_engine(self, name: str | None) -> None:
+    def engine(self, name: str | None) -> EngineConfig | None:
+        """None for this machine."""
         name = name or self.default_engine
-        if name in _CLUSTER_KINDS or name in self.other_engines:
-            raise UnavailableError(
-                f"this version of jobyard cannot send jobs to {name}\n  use --engine local"
+        if name == "local" or name in self.engines:
+            return self.engines.get(name)
+        if name not in KINDS:
+            known = ", ".join(dict.fromkeys(("local", *KINDS, *self.engines)))
+            raise InputError(
+                f"there is no engine named {name!r}\n  use one of {known}, or add it to config.toml"
             )
-        if name != "local":
-            raise InputError(f"there is no engine named {name!r}\n  use --engine local")
+        return EngineConfig(name, name)
 
     def map_location(self, location: str) -> str:
         """A path or URL of another site, as it is here. The longest prefix that matches whole names wins."""
@@ -68,7 +71,7 @@ class Config:
 
 
 def _engine(name: Any, configured: list[str]) -> str:
-    known = ["local", *_CLUSTER_KINDS, *configured]
+    known = ["local", *KINDS, *configured]
     if name not in known:
         raise ValueError(f"must be one of {', '.join(dict.fromkeys(known))}")
     return str(name)
@@ -130,13 +133,13 @@ def _read(top: Table) -> Config:
     local = engines.table("local")
     text = of_type(str, "text in quotes")
     local.take("kind", text, "local")
-    others = [name for name in engines.values if name != "local"]
+    others, engine_warnings = read_engines(engines)
     sinks, sink_warnings = read_sinks(top.table("sinks"))
     sharing, sharing_warnings = read_sharing(top.table("shared"))
     events = top.table("events")
     return Config(
-        default_engine=top.take("default_engine", lambda name: _engine(name, others), "local"),
-        other_engines=tuple(others),
+        default_engine=top.take("default_engine", lambda name: _engine(name, list(others)), "local"),
+        engines=others,
         cpus=local.take("cpus", _cpus, None),
         megabytes=local.take("memory", megabytes, None),
         gpus=local.take("gpus", _gpus, None),
@@ -154,15 +157,6 @@ def _read(top: Table) -> Config:
             *events.unknown(),
             *sink_warnings,
             *sharing_warnings,
-            *_kindless(engines, others),
+            *engine_warnings,
         ),
     )
-
-
-def _kindless(engines: Table, names: list[str]) -> list[str]:
-    """A section that is no cluster is most likely a misspelt `local`."""
-    for name in names:
-        section = engines.values[name]
-        if name in _CLUSTER_KINDS or (isinstance(section, dict) and section.get("kind") in _CLUSTER_KINDS):
-            engines.table(name)
-    return engines.unknown()

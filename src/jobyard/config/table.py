@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from jobyard.errors import InputError
@@ -50,6 +50,10 @@ class Table:
 
     def each(self, convert: Callable[[Any], T]) -> dict[str, T]:
         return {key: self.take(key, convert, value) for key, value in self.values.items()}
+
+    def unknown_beside(self, known: Iterable[str]) -> list[str]:
+        self._asked += known
+        return self.unknown()
 
     def unknown(self) -> list[str]:
         warnings = []

@@ -97,9 +97,9 @@ def _nvidia_smi_failure() -> str | None:
 
 
 def check_engines(config: Config) -> Iterator[Finding]:
-    for name in dict.fromkeys((config.default_engine, *config.other_engines)):
+    for name in dict.fromkeys((config.default_engine, *config.engines)):
         try:
-            config.check_engine(name)
+            config.engine(name)
         except JobyardError as problem:
             cause, _ = split_advice(problem, "")
             if name == config.default_engine:

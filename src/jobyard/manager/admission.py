@@ -12,6 +12,7 @@ from typing import Any
 from jobyard.errors import InputError
 from jobyard.model import attributes
 from jobyard.model.access import Caller
+from jobyard.model.destination import stays_here
 from jobyard.model.events import Event
 from jobyard.model.ids import JobId, job_key
 from jobyard.model.job import UNFINISHED, Cluster, Gate, HoldCode, Job, State
@@ -87,14 +88,17 @@ def _encode_own(spec: ClusterSpec) -> list[str]:
     return [layout % row for row in zip(*texts, strict=True)]
 
 
-def admit(turn: Turn, clusters: list[Checked], after: list[str], owner: Caller) -> dict[str, Any]:
+def admit(
+    turn: Turn, clusters: list[Checked], after: list[str], owner: Caller, engine: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    """`engine` has the attributes of the jobs' destination."""
     turn.ledger.flush()
     check_room_in_queue(turn, owner, sum(checked.spec.count for checked in clusters))
     prerequisites = known_ids(turn.ledger, after)
     warnings: dict[str, None] = {}
     specs = {}
     for checked in clusters:
-        cluster = _new_cluster(turn, checked.spec, prerequisites, owner)
+        cluster = _new_cluster(turn, checked.spec, prerequisites, owner, engine or {})
         warnings.update(dict.fromkeys(_add_jobs(turn, cluster, checked)))
         if update_gate(turn, cluster.id) is Gate.FAILED:
             warnings["it is held, because a job that it runs after has already failed or been removed"] = None
@@ -118,13 +122,17 @@ def check_room_in_queue(turn: Turn, owner: Caller, count: int) -> None:
         )
 
 
-def _new_cluster(turn: Turn, spec: ClusterSpec, prerequisites: list[JobId], owner: Caller) -> Cluster:
+def _new_cluster(
+    turn: Turn, spec: ClusterSpec, prerequisites: list[JobId], owner: Caller, engine: dict[str, Any]
+) -> Cluster:
     ledger = turn.ledger
     if spec.id is not None and (not 1 <= spec.id <= ledger.meta("last_cluster") or ledger.cluster(spec.id)):
         raise InputError(f"cluster {spec.id} is not an unused, reserved id")
     now = int(turn.now)
     ad = {**attributes.INITIAL, "JobUmask": 0o022, **spec.ad}
     ad.update(Owner=owner.name, QDate=now, EnteredCurrentStatus=now, SubmitHost=os.uname().nodename)
+    if not stays_here(ad):
+        ad.update(engine)
     if owner.uid is not None:
         ad["OwnerUid"] = owner.uid
     if (
@@ -157,7 +165,7 @@ def _add_jobs(turn: Turn, cluster: Cluster, checked: Checked) -> list[str]:
             return [value(job(0))] * spec.count
         return [value(job(proc)) for proc in range(spec.count)]
 
-    warnings = _unknown_limits(job(0), turn.machine)
+    warnings = [] if cluster.destination else _unknown_limits(job(0), turn.machine)
 
     def place(new: Job) -> tuple[int, int, str | None, float | None]:
         mismatch = turn.placer.place(new)

@@ -48,6 +48,9 @@ def edit(turn: Turn, targets: Targets, keys: list[int] | None, values: dict[str,
         job.drop(*(_OUTDATES[name] for name in spelt if name in _OUTDATES))
         job.drop(*map(template_of, {*spelt, *(_OUTDATES.get(name, name) for name in spelt)}))
         events = lifecycle.edit(job, spelt, turn.now)
+        is_waiting_elsewhere = job.cluster.destination and job.attempt and not job.attempt_started
+        if is_waiting_elsewhere and not all(map(_is_the_yards_alone, spelt)):
+            job.stop_reason = job.stop_reason or "it was edited"  # so that it is sent again
         if (job.cluster.id, job.state) not in examined:
             examined.add((job.cluster.id, job.state))
             _check_amounts(job, spelt, turn)
@@ -57,6 +60,10 @@ def edit(turn: Turn, targets: Targets, keys: list[int] | None, values: dict[str,
     result = for_each(turn, "edit", targets, keys, change, frozenset())
     result["warnings"] += list(notes)[:5]
     return result
+
+
+def _is_the_yards_alone(name: str) -> bool:
+    return name.startswith(_AT_ONCE) and not name.startswith("Allowed")
 
 
 def _checked(values: dict[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from jobyard import __version__
 from jobyard.clerk.hiring import Clerk, ClerkError, Clerks
 from jobyard.engines.local.engine import LocalEngine
 from jobyard.engines.local.link import Links
+from jobyard.engines.remote import choice
 from jobyard.errors import InputError, JobyardError, UnavailableError
 from jobyard.model.access import Caller
 from jobyard.model.ids import JobId
@@ -28,6 +29,7 @@ from jobyard.yard import Yard
 
 from . import actions, admission, editing, progress, why
 from .callers import Callers
+from .couriers import Couriers
 from .errands import Errands
 from .highwater import HighWater
 from .selection import own_job
@@ -72,6 +74,7 @@ class Manager:
         self._clerks = Clerks(launcher)
         self._links = Links(yard, self.yard_id, self._clerks, self._writer.post_reports)
         self._errands = Errands(yard, self.yard_id, self.store, self._clerks)
+        self._couriers = Couriers(yard, self.yard_id, self.store, self._clerks, self._writer, self._space)
         self.events = Subscriptions(
             self.store, self._clerks, self._ledger.latest_seq(), self._space.refuse_if_full
         )
@@ -81,6 +84,7 @@ class Manager:
         self._writer.start()
         await self.follow_config()
         await self._errands.start()
+        await self._couriers.start()
         await self.events.sources.start()
 
     def begin_stopping(self) -> None:
@@ -101,6 +105,7 @@ class Manager:
             has_attempts = bool(await self.store.read(Reader.attempts))
         await self._links.close()
         self._errands.finish()
+        self._couriers.finish()
         await asyncio.to_thread(self._clerks.close)
         await asyncio.to_thread(self._writer.finish)
         self._pool.close()
@@ -112,11 +117,14 @@ class Manager:
         backlogs, self._ledger.new_backlogs = self._ledger.new_backlogs, set()
         head, keepers = self._ledger.latest_seq(), self._writer.engine.keepers_wanted()
 
+        errands_abroad = self._couriers.news_of(turn)
+
         def announce() -> None:
             self.events.hub.announce(head)
             self.store.announce_commit()
             self._errands.notice(backlogs, turn.spools_to_sweep)
             self._links.want(keepers)
+            self._couriers.notice(errands_abroad)
 
         self._loop.call_soon_threadsafe(announce)
 
@@ -166,7 +174,14 @@ class Manager:
                 f"the yard takes no new jobs while {self.yard.config} is faulty\n"
                 "  ask an admin; root's `jobyard doctor` says what is wrong"
             )
-        self._writer.config.check_engine(engine)
+        self._writer.config.engine(engine)
+
+    async def destination(self, engine: str | None, environment: dict[str, str]) -> dict[str, Any]:
+        """The attributes that send jobs to this engine, for a user with this environment."""
+        if (config := self._writer.config.engine(engine)) is None:
+            return {}
+        found = await in_own_thread(lambda: choice.destination_for(config, environment, self.yard.is_shared))
+        return found.attributes()
 
     async def reserve_cluster(self, caller: Caller, engine: str | None) -> int:
         self._check_open_for_work(caller, engine)
@@ -188,17 +203,24 @@ class Manager:
         specs: list[ClusterSpec],
         after: list[str],
         engine: str | None,
+        environment: dict[str, str],
         token: str | None,
     ) -> dict[str, Any]:
         self._check_open_for_work(caller, engine)
         for spec in specs:
             if self._reserved_by.get(spec.id or 0, caller.uid) != caller.uid:
                 raise InputError(f"cluster {spec.id} is reserved for another user")
-        checked = await asyncio.to_thread(admission.check, specs)
+        destination, config = await self.destination(engine, environment), self._writer.config.engine(engine)
+
+        def check() -> tuple[list[admission.Checked], list[str]]:
+            checked = admission.check(specs)
+            return checked, choice.objections(config, [each.spec for each in checked])
+
+        checked, objections = await asyncio.to_thread(check)
 
         def admit(turn: Turn) -> dict[str, Any]:
             self._space.refuse_if_full()
-            return admission.admit(turn, checked, after, caller)
+            return admission.admit(turn, checked, after, caller, destination)
 
         reply = await self.store.write(admit, token)
         self._high_water.raise_to(max(cluster["id"] for cluster in reply["clusters"]))
@@ -206,7 +228,7 @@ class Manager:
         if 0 < sum(logged) <= _LOGGED_IN_A_MOMENT:
             await self._errands.logs_written(caller.uid, _LOG_PATIENCE_AT_SUBMIT)
         of_config = self._writer.config.warnings if caller.is_admin else ()
-        return {**reply, "warnings": [*of_config, *reply["warnings"]]}
+        return {**reply, "warnings": [*of_config, *objections, *reply["warnings"]]}
 
     async def _preselect(self, action: str, targets: actions.Targets) -> list[int] | None:
         if targets.where is None:
@@ -233,7 +255,9 @@ class Manager:
 
     async def explain(self, caller: Caller, job_id: str) -> list[dict[str, Any]]:
         def explain(store: Reader) -> list[dict[str, Any]]:
-            standstill = self._standstill(own_job(store, caller, job_id, "look into").cluster.uid)
+            cluster = own_job(store, caller, job_id, "look into").cluster
+            destination = cluster.destination
+            standstill = self._couriers.problem(destination) if destination else self._standstill(cluster.uid)
             situation = why.Situation(
                 self._writer.machine, self._writer.engine.occupancy, standstill, time.time()
             )

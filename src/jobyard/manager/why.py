@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from jobyard.engines.local.engine import Occupancy
 from jobyard.engines.local.sandbox import scratch_note
+from jobyard.engines.remote import reasons
 from jobyard.model import policy
 from jobyard.model.ids import format_key, parse_id
 from jobyard.model.job import HoldCode, Job, State
@@ -78,6 +79,7 @@ def _not_waiting(job: Job, situation: Situation) -> _Answer:
             return _Answer(f"is being stopped, and will then be queued again: {job.stop_reason}")
         case State.RUNNING:
             gpus = f", on GPU {job.get('AssignedGPUs')}" if job.get("AssignedGPUs") else ""
+            gpus += reasons.whereabouts(job, situation.standstill)
             started = format_duration(situation.now - job.get("JobCurrentStartDate"))
             return _Answer(f"is running, for {started} so far{gpus}", (f"jobyard logs {job.id} --follow",))
         case State.SUSPENDED:
@@ -85,7 +87,10 @@ def _not_waiting(job: Job, situation: Situation) -> _Answer:
                 f"was suspended {since} ago, and keeps its resources", (f"jobyard continue {job.id}",)
             )
         case State.REMOVING:
-            return _Answer(f"was removed, and its processes are being ended: {job.get('RemoveReason')}")
+            where = reasons.whereabouts(job, situation.standstill)
+            return _Answer(
+                f"was removed, and its processes are being ended{where}: {job.get('RemoveReason')}"
+            )
         case State.REMOVED:
             return _Answer(
                 f"was removed {since} ago: {job.get('RemoveReason')}", (f"jobyard retry {job.id}",)
@@ -119,7 +124,8 @@ def _held(job: Job, situation: Situation) -> _Answer:
         )
     steps: tuple[str, ...] = (release,)
     if code == HoldCode.OUT_OF_MEMORY:
-        more = min(situation.machine.megabytes, 2 * job.get("MemoryUsage", 0))
+        more = 2 * max(job.get("MemoryUsage", 0), job.get("MemoryProvisioned", 0))
+        more = more if job.cluster.destination else min(situation.machine.megabytes, more)
         steps = (f"jobyard edit {job.id} RequestMemory={more}MB", release)
     elif code in (HoldCode.EXECUTE_DURATION, HoldCode.JOB_DURATION):
         name = "AllowedJobDuration" if code == HoldCode.JOB_DURATION else "AllowedExecuteDuration"
@@ -152,6 +158,8 @@ def _waiting(store: Reader, job: Job, situation: Situation) -> _Answer:
         return _Answer(reason, (f"jobyard q {job.cluster.id}",))
     if job.attempt is not None and job.stop_reason is not None:
         return _Answer("waits for the processes of its last attempt to end")
+    if job.cluster.destination and job.get("NextStartDate", 0) <= situation.now:
+        return _Answer(*reasons.why_waiting(job, store.ahead_in_line(job), situation.standstill))
     if situation.standstill:
         return _Answer(f"waits because no job can start: {situation.standstill}", ("jobyard doctor",))
     if job.get("NextStartDate", 0) > situation.now:

@@ -1,6 +1,7 @@
 """The attributes that mean something to jobyard: their spelling, their types, and who may set them."""
 
 import re
+import shlex
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -37,7 +38,7 @@ RECORDED = frozenset(
     MemoryUsage MyType NextStartDate NumHolds NumHoldsByReason NumJobCompletions NumJobStarts NumQuickLosses
     Owner OwnerUid ProcId QDate Redacted ReleaseReason RemoteHost RemoteSysCpu RemoteUserCpu
     RemoteWallClockTime RemoveReason ResidentSetSize SpoolIsKept SubmitHost TotalSuspensions TransferNote
-    VacateReason
+    VacateReason EngineContext EngineJobId EngineKind EngineName EngineStatus EngineTimeUsed EngineToken
     """.split()  # noqa: SIM905
 )
 
@@ -53,6 +54,9 @@ _TEXT: dict[str, Callable[[str], object]] = {
     "Err": str,
     "UserLog": str,
     "NotifyUser": str,
+    "BatchQueue": str,
+    "BatchProject": str,
+    "BatchExtraSubmitArgs": shlex.split,
     "JobBatchName": str,
     "ConcurrencyLimits": str,
     "HoldReason": str,
@@ -134,7 +138,9 @@ def _check_texts(name: str, texts: list[Any]) -> None:
     try:
         if b"\0" in "".join(texts).encode("utf-8", "surrogateescape"):
             raise ValueError("it contains a NUL byte, which no program can be given")
-        if name == "Environment" or (name == "Arguments" and any(text.count("'") % 2 for text in texts)):
+        if name in ("Environment", "BatchExtraSubmitArgs") or (
+            name == "Arguments" and any(text.count("'") % 2 for text in texts)
+        ):
             for text in set(texts):
                 _TEXT[name](text)
     except ValueError as error:

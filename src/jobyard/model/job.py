@@ -9,6 +9,7 @@ from typing import Any
 
 from jobyard.classad import ClassAd
 
+from .destination import Destination, destination_of
 from .ids import format_key, proc_of
 from .quoting import arguments_of
 
@@ -71,6 +72,7 @@ class HoldCode(enum.IntEnum):
     NO_RERUN = 4000
     PREREQUISITE_FAILED = 4001
     CHECKPOINT = 4002
+    ENGINE = 4003
 
 
 # The names under which NumHoldsByReason counts them.
@@ -92,6 +94,7 @@ HOLD_NAMES = {
     HoldCode.NO_RERUN: "OutcomeUnknown",
     HoldCode.PREREQUISITE_FAILED: "PrerequisiteFailed",
     HoldCode.CHECKPOINT: "CheckpointError",
+    HoldCode.ENGINE: "EngineError",
 }
 
 
@@ -117,6 +120,11 @@ class Cluster:
     def uid(self) -> int | None:
         """Its owner in a shared yard."""
         return self.ad.get("OwnerUid")
+
+    @property
+    def destination(self) -> Destination | None:
+        """None if its jobs run on this machine."""
+        return destination_of(self.ad)
 
 
 @dataclass(slots=True)

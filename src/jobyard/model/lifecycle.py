@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import enum
 import math
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +31,7 @@ class Cause(enum.Enum):
     OVER_MEMORY = enum.auto()
     OVER_TIME = enum.auto()
     LOST = enum.auto()
+    EVICTED = enum.auto()  # by a cluster
     FAULT = enum.auto()  # it could not be started, or its files could not be moved
 
 
@@ -47,6 +49,8 @@ class Ending:
     fault: policy.Hold | None = None
     note: str | None = None
     spool_is_kept: bool = False
+    reason: str | None = None
+    """What a cluster gave as the cause of an eviction or a loss."""
 
 
 def _enter(job: Job, state: State, now: float) -> None:
@@ -236,17 +240,14 @@ def ended(job: Job, ending: Ending, machine: Machine) -> list[Event]:
     if stop_reason is not None and job.state not in ACTIVE:
         return []  # the eviction was told when the job was held
     why = _reason_to_hold(job, ending)
-    if (
-        why
-        and why.code is HoldCode.OUT_OF_MEMORY
-        and (more := policy.more_memory(job, machine.megabytes, now))
-    ):
+    most_megabytes = sys.maxsize if job.cluster.destination else machine.megabytes
+    if why and why.code is HoldCode.OUT_OF_MEMORY and (more := policy.more_memory(job, most_megabytes, now)):
         job.attrs["RequestMemory"] = more
         stop_reason = f"{why.reason}; it now asks for {format_megabytes(more)}"
     elif why:
         return hold(job, why, now)
     _enter(job, State.IDLE, now)
-    return [_evicted(job, stop_reason or _LOST_REASON, now, _run_usage(ending))]
+    return [_evicted(job, stop_reason or ending.reason or _LOST_REASON, now, _run_usage(ending))]
 
 
 def _account(job: Job, ending: Ending) -> None:
@@ -330,10 +331,13 @@ def _reason_to_hold(job: Job, ending: Ending) -> policy.Hold | None:
         return policy.Hold(
             f"it went over its time limit of {format_duration(seconds)}: stopped after {ran}", code
         )
-    if ending.cause is Cause.LOST and job.get("Rerunnable") is False:
-        return policy.Hold(f"{_LOST_REASON}; it is marked not to be rerun", HoldCode.NO_RERUN)
+    if ending.cause in (Cause.LOST, Cause.EVICTED) and job.get("Rerunnable") is False:
+        reason = ending.reason or _LOST_REASON
+        return policy.Hold(f"{reason}; it is marked not to be rerun", HoldCode.NO_RERUN)
     if job.attrs.get("NumQuickLosses", 0) >= _MOST_QUICK_LOSSES:
         del job.attrs["NumQuickLosses"]
         reason = f"its keeper died soon after its last {_MOST_QUICK_LOSSES} starts; a job may be killing it"
+        if ending.reason:
+            reason = f"its last {_MOST_QUICK_LOSSES} attempts were lost at once: {ending.reason}"
         return policy.Hold(reason, HoldCode.NO_RERUN)
     return ending.fault

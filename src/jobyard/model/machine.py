@@ -7,6 +7,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from .destination import Destination
+
 WHOLE_GPU = 1000  # shares are counted in thousandths
 
 
@@ -46,10 +48,18 @@ class Shape(NamedTuple):
     claims: tuple[Claim, ...] = ()
     uid: int | None = None
     """In a shared yard, each user has lines of their own."""
+    destination: str = ""
+    """The key of another system. All that go there wait in one line, and book nothing here."""
 
     def encode(self) -> str:
+        if self.destination:
+            return json.dumps(self, separators=(",", ":"))
         length = 6 if self.uid is not None else 5 if self.gpu_share or self.claims else 2
         return json.dumps(self[:length], separators=(",", ":"))
+
+
+def line_to(destination: Destination) -> Shape:
+    return Shape(0, uid=destination.uid, destination=destination.key)
 
 
 @functools.lru_cache(maxsize=1 << 16)

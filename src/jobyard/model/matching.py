@@ -19,7 +19,7 @@ from jobyard.classad import (
 from jobyard.units import format_megabytes, plural
 
 from .job import Job
-from .machine import WHOLE_GPU, Claim, Machine, Shape
+from .machine import WHOLE_GPU, Claim, Machine, Shape, line_to
 from .policy import number_of, value_of
 
 _STANDARD_REQUESTS = frozenset({"requestcpus", "requestmemory", "requestgpus", "requestdisk"})
@@ -43,6 +43,8 @@ def request_names(job: Job) -> list[str]:
 
 
 def match(job: Job, machine: Machine, now: float) -> Shape | Mismatch:
+    if destination := job.cluster.destination:  # that system does the matching
+        return line_to(destination)
     target = ClassAd(machine.ad)
     try:
         cpus = max(1, math.ceil(_amount(job, "RequestCpus", now, target)))

@@ -24,7 +24,7 @@ from typing import Any
 from . import system
 from .bootstrap import STANDARD_LIBRARY_ONLY, python_command
 from .protocol import encode_line
-from .spawn import IGNORED_BY_PYTHON, CannotStartError, Launch
+from .spawn import IGNORED_BY_PYTHON, CannotStartError, Launch, grouping
 
 FORMAT = 1
 NOTES = 5
@@ -55,7 +55,7 @@ def start_runner(attempt: int, launch: Launch, environment: dict[str, str], note
             command,
             own_environment,
             file_actions=actions,
-            setsid=True,
+            **grouping(launch),
             setsigmask=(REQUEST_SIGNAL, EVICTION_SIGNAL),
             setsigdef=IGNORED_BY_PYTHON,
         )

@@ -60,6 +60,8 @@ OVER_TIME = "over-time"
 LOST = "lost"  # the keeper died or was shut down, so the outcome is unknown
 FAULT = "fault"  # the runner could not do its part, such as a transfer
 UNSTARTABLE = "unstartable"
+EVICTED = "evicted"  # by a cluster
+WALL_TIME = "wall-time"  # at a cluster's own time limit
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 

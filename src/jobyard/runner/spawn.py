@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]  # `signal` is slow to import, which a node does for each job
 import errno
 import os
-import signal
-from typing import Any
 
 from .userlog import OWN_STREAMS, check_log
 
-Launch = dict[str, Any]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+Launch = dict[str, "Any"]
 """program, argv, environment, directory, stdin, stdout, stderr, log, inputs, umask and appends; and for the
 keeper, megabytes, seconds, stop_signal, grace and sandbox."""
 
 _APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
-IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+IGNORED_BY_PYTHON = (_signal.SIGPIPE, _signal.SIGXFSZ)
 _NULL = os.open(os.devnull, os.O_RDWR)
 
 
@@ -50,7 +53,7 @@ def spawn(launch: Launch, environment: dict[str, str], in_session: bool = False)
         actions = [(os.POSIX_SPAWN_DUP2, *pair) for pair in ((stdin, 0), (stdout, 1), (stderr, 2))]
         options: dict[str, Any] = {
             "file_actions": actions,
-            **({"setpgroup": 0} if in_session else {"setsid": True}),
+            **grouping(launch, in_session),
         }
         return _execute(launch["program"], launch["argv"], environment, options)
     except (ValueError, TypeError) as error:  # such as a NUL in an argument
@@ -60,6 +63,11 @@ def spawn(launch: Launch, environment: dict[str, str], in_session: bool = False)
             os.close(descriptor)
         os.umask(own_umask)
         os.chdir("/")
+
+
+def grouping(launch: Launch, in_session: bool = False) -> dict[str, Any]:
+    """PBS knows a job's processes by their session, so on a node they stay in ours."""
+    return {"setpgroup": 0} if in_session or launch.get("stays_in_session") else {"setsid": True}
 
 
 def _failure(step: str, action: str, path: str, error: OSError) -> CannotStartError:

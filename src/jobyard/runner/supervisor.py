@@ -51,7 +51,7 @@ class Supervisor:
         self._unforgotten: dict[int, list[Report]] = {}
         self._usage_grew = False
         self._wake = wake
-        self._usage = UsageWatch(tags, self._leaders, self._on_usage_growth)
+        self._usage = UsageWatch(tags.is_ours, self._leaders, self._on_usage_growth)
         self._usage.start()
 
     @property

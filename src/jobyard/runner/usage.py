@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 from . import system
 from .attempt import Attempt
-from .protocol import Tags
 
 _SHORTEST_INTERVAL = 0.2
 _LONGEST_INTERVAL = 5.0
@@ -18,9 +17,11 @@ _MOST_OF_A_CORE = 0.02
 class UsageWatch(threading.Thread):
     """Tells each attempt what it uses, and calls `on_growth` when that is worth acting on."""
 
-    def __init__(self, tags: Tags, leaders: dict[int, Attempt], on_growth: Callable[[], None]) -> None:
+    def __init__(
+        self, is_ours: Callable[[int], bool], leaders: dict[int, Attempt], on_growth: Callable[[], None]
+    ) -> None:
         super().__init__(daemon=True)
-        self._tags = tags
+        self._is_ours = is_ours
         self._leaders = leaders
         self._on_growth = on_growth
         self._news = threading.Event()
@@ -54,7 +55,7 @@ class UsageWatch(threading.Thread):
         attempts = [attempt for attempt in leaders.values() if attempt.started < old_enough]
         if not attempts:
             return
-        trees = system.find_tagged(self._tags.is_ours, {pid: a.tag for pid, a in leaders.items()})
+        trees = system.find_tagged(self._is_ours, {pid: a.tag for pid, a in leaders.items()})
         for attempt in attempts:
             pids = [process.pid for process in trees.get(attempt.tag, ())]
             if attempt.has_runner and attempt.pid in pids:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import os
 import stat
@@ -54,6 +53,8 @@ def _make(path: str, mode: int) -> int:
         descriptor = _open(path, _FLAGS | os.O_CREAT, mode)
         if not os.path.islink(path):
             return descriptor
+    import contextlib  # slow to import, and a node imports this file for each job
+
     with contextlib.suppress(OSError):
         os.fchmod(descriptor, mode)  # the job's umask counts, not this process's
     return descriptor

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 import apsw
 
+from jobyard.model.destination import Destination
 from jobyard.model.ids import JobId, cluster_of
 from jobyard.model.job import Cluster, Gate, Job, State
+from jobyard.model.machine import decode_shape
 from jobyard.yard import of_user
 
 from .backlogs import Backlogs
@@ -149,10 +151,14 @@ class Reader(Part):
         """The key of each attempt's job."""
         return dict(self._rows("SELECT attempt, key FROM jobs WHERE attempt IS NOT NULL"))
 
-    def attempts_of(self, uid: int | None) -> dict[int, int]:
+    def attempts_of(self, uid: int | None, destination: Destination | None = None) -> dict[int, int]:
+        """Those at one destination, or else on this machine."""
         sql = """SELECT attempt, key FROM jobs
                  WHERE attempt IS NOT NULL AND (SELECT uid FROM clusters WHERE id = key >> 32) IS ?"""
-        return dict(self._rows(sql, uid))
+        rows = list(self._rows(sql, uid))
+        clusters = map(self.cluster, {cluster_of(key) for _, key in rows})
+        wanted = {cluster.id for cluster in clusters if cluster and cluster.destination == destination}
+        return {attempt: key for attempt, key in rows if cluster_of(key) in wanted}
 
     def due_keys(self, now: float, limit: int) -> list[int]:
         return [
@@ -164,16 +170,22 @@ class Reader(Part):
         due: float | None = self._value("SELECT min(due) FROM jobs WHERE due IS NOT NULL")
         return due
 
-    def lines(self) -> Iterator[str]:
-        """The shapes that have jobs waiting."""
+    def lines(self, remote: bool = False) -> Iterator[str]:
+        """The shapes that have jobs waiting for this machine, or else for others."""
         shape = ""
         while shape := self._value("SELECT min(shape) FROM jobs WHERE shape > ?", shape):
-            yield shape
+            if bool(decode_shape(shape).destination) == remote:
+                yield shape
 
     def front_of_line(self, shape: str, count: int) -> list[tuple[int, int]]:
         """The ranks of its first jobs."""
         sql = "SELECT -priority, key FROM jobs WHERE shape = ? ORDER BY priority DESC, key LIMIT ?"
         return list(self._rows(sql, shape, count))
+
+    def length_of_line(self, shape: str, most: int) -> int:
+        return int(
+            self._value("SELECT count(*) FROM (SELECT 1 FROM jobs WHERE shape = ? LIMIT ?)", shape, most)
+        )
 
     def ahead_in_line(self, job: Job) -> int:
         sql = """SELECT (SELECT count(*) FROM jobs WHERE shape = ?1 AND priority > ?2)

@@ -34,6 +34,7 @@ class Context:
 
     site: Site
     constants: dict[str, str]
+    engine_kind: str = "local"
     warnings: Warnings = field(default_factory=Warnings)
     budget: Budget = field(default_factory=Budget)
     disk: Disk = field(default_factory=Disk)

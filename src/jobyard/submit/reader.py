@@ -38,13 +38,17 @@ def read_submit_file(
     new_cluster_id: Callable[[], int],
     map_location: Callable[[str], str] = _unmapped,
     text: bytes | None = None,
+    engine_kind: str = "local",
 ) -> Submission:
     """Raises InputError, naming the file and line, for anything that is wrong.
 
     `text` stands in for the contents of `path`. `assignments` are NAME=VALUE words, which outrank the file.
-    `map_location` turns a path or URL written for another site into a local one.
+    `map_location` turns a path or URL written for another site into a local one. `engine_kind` decides
+    which commands are warned about as having no effect.
     """
-    context = Context(Site(os.path.abspath(cwd), environ, map_location), built_in_constants(path))
+    context = Context(
+        Site(os.path.abspath(cwd), environ, map_location), built_in_constants(path), engine_kind
+    )
     try:
         lines = context.site.read(path) if text is None else split_lines(text, path)
     except MistakeError as mistake:

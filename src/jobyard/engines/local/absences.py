@@ -37,13 +37,14 @@ class Absences:
         if self.is_stale:
             attempts: dict[int | None, list[Job]] = {}
             for job in map(turn.job, ledger.attempts().values()):
-                attempts.setdefault(job.cluster.uid, []).append(job)
+                if not job.cluster.destination:
+                    attempts.setdefault(job.cluster.uid, []).append(job)
             self.users = {}
             for uid in attempts.keys() - present:
                 look_at = earlier[uid].look_at if uid in earlier else None
                 self.users[uid] = _Absence(_lanes_of(uid, attempts[uid], turn), look_at or _next_look(turn))
         for line in ledger.lines() if self.is_stale else turn.changed_lines:
-            if (uid := decode_shape(line).uid) not in present:
+            if (uid := decode_shape(line).uid) not in present and not decode_shape(line).destination:
                 self.users.setdefault(uid, _Absence([], None))
         self.is_stale = False
         for uid, absence in self.users.items():

@@ -116,11 +116,11 @@ class LocalEngine:
     def dispatch(self, turn: Turn, config: Config, may_start: bool) -> None:
         self.wake_at = None
         for job in map(turn.job, turn.attempts_to_steer):
-            if view := self._views.get(job.cluster.uid):
+            if (view := self._views.get(job.cluster.uid)) and not job.cluster.destination:
                 self._steer(view, job, turn.now)
         turn.ledger.flush()
         for shape in turn.changed_lines:
-            if view := self._views.get(decode_shape(shape).uid):
+            if (view := self._views.get(decode_shape(shape).uid)) and not decode_shape(shape).destination:
                 view.line(shape).changed()
         for view in self._views.values():
             for line in map(view.lines.__getitem__, view.touched if may_start else view.lines):

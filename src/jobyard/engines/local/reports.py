@@ -6,7 +6,8 @@ import itertools
 import math
 
 from jobyard.model import checkpoints, lifecycle
-from jobyard.model.job import HoldCode
+from jobyard.model.events import Event
+from jobyard.model.job import HoldCode, Job
 from jobyard.model.lifecycle import Cause, Ending
 from jobyard.model.machine import decode_shape
 from jobyard.model.planner import Lane
@@ -25,6 +26,8 @@ _CAUSES = {
     protocol.OVER_MEMORY: Cause.OVER_MEMORY,
     protocol.OVER_TIME: Cause.OVER_TIME,
     protocol.LOST: Cause.LOST,
+    protocol.EVICTED: Cause.EVICTED,
+    protocol.WALL_TIME: Cause.EVICTED,
     protocol.FAULT: Cause.FAULT,
     protocol.UNSTARTABLE: Cause.FAULT,
 }
@@ -38,6 +41,7 @@ _HOLD_CODES = {
     "container": HoldCode.CONTAINER,
     "log": HoldCode.CANNOT_WRITE_LOG,
     "checkpoint": HoldCode.CHECKPOINT,
+    "engine": HoldCode.ENGINE,
 }
 
 
@@ -118,10 +122,7 @@ def _apply_to_attempt(view: KeeperView, turn: Turn, attempt: Attempt, report: Re
         turn.record(job, [])
     elif kind == "checkpoint":
         view.orders.append(["noted", report["attempt"], report["serial"]])
-        if (number := [report["attempt"], report["serial"]]) > job.get("LastCheckpointReport", []):
-            job.attrs["LastCheckpointReport"] = number
-            note = (report["kind"], report["generation"], report["reason"], report.get("ledger"))
-            turn.record(job, checkpoints.noted(job, *note, report["time"]))
+        turn.record(job, note_checkpoint(job, report))
     elif kind == "withdrawn":
         del view.attempts[report["attempt"]]
         turn.record(job, lifecycle.withdrawn(job, turn.now))
@@ -133,6 +134,14 @@ def _apply_to_attempt(view: KeeperView, turn: Turn, attempt: Attempt, report: Re
         if report.get("left") or report["cause"] == protocol.LOST:
             turn.spools_to_sweep.add(job.cluster.uid)
         turn.record(job, lifecycle.ended(job, ending_of(report), turn.machine))
+
+
+def note_checkpoint(job: Job, report: Report) -> list[Event]:
+    if (number := [report["attempt"], report["serial"]]) <= job.get("LastCheckpointReport", []):
+        return []
+    job.attrs["LastCheckpointReport"] = number
+    note = (report["kind"], report["generation"], report["reason"], report.get("ledger"))
+    return checkpoints.noted(job, *note, report["time"])
 
 
 def ending_of(report: Report) -> Ending:

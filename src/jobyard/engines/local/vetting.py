@@ -10,6 +10,7 @@ from jobyard.model.machine import decode_shape
 
 _LONGEST_TEXT = 64 << 10
 _MOST_CARDS = 1024
+_KINDS = ("hello", "started", "usage", "ended", "withdrawn", "closed", "checkpoint", "queued")
 
 
 def _is_whole(value: Any) -> bool:
@@ -37,8 +38,8 @@ _FIELDS: dict[str, Callable[[Any], bool]] = {
         ("attempt", "lane", "version", "pid", "peak_kb", "code", "signal", "serial", "generation"), _is_whole
     ),
     **dict.fromkeys(("time", "user_cpu", "system_cpu"), _is_amount),
-    **dict.fromkeys(("cause", "note", "epoch", "kind", "reason", "ledger"), _is_text),
-    "is": lambda value: value in ("hello", "started", "usage", "ended", "withdrawn", "closed", "checkpoint"),
+    **dict.fromkeys(("cause", "note", "epoch", "kind", "reason", "ledger", "id", "host"), _is_text),
+    "is": lambda value: value in _KINDS,
     "gpus": _is_cards,
     "cpu": lambda value: len(value) == 2 and all(map(_is_amount, value)),
     "problem": _is_problem,

@@ -1,0 +1,187 @@
+"""One attempt on a cluster: weighs its node's reports against the system's record, and never guesses."""
+
+from __future__ import annotations
+
+import signal
+import time
+from typing import Any
+
+from jobyard.runner import protocol
+from jobyard.runner.protocol import Report
+
+from .contract import Driver, Handle, Phase, Shipment, Sighting, Verdict, Wish
+
+_REPEAT_SECONDS = 60.0
+_SYSTEMS_SIGNALS = (signal.SIGTERM, signal.SIGKILL)
+_CAUSES = {
+    Verdict.OUT_OF_TIME: protocol.WALL_TIME,
+    Verdict.OUT_OF_MEMORY: protocol.OVER_MEMORY,
+    Verdict.EVICTED: protocol.EVICTED,
+}
+
+
+def fault(message: str) -> Report:
+    """An ending that holds the job."""
+    return {"cause": protocol.FAULT, "problem": {"step": "engine", "errno": 0, "message": message}}
+
+
+class Tracked:
+    def __init__(self, attempt: int, token: str, checkpoints: bool, wish: Wish) -> None:
+        self.attempt = attempt
+        self.token = token
+        self.index = attempt - int(token.rpartition("-")[2])
+        self.id = ""
+        """Empty while it is not known whether the system took it."""
+        self.wish = wish
+        self.granted: Wish | None = wish
+        self.has_started = self.is_over = self.leaves_remnant = False
+        self.receipt: Report | None = None
+        self._checkpoints = checkpoints
+        self._granted_at = 0.0
+        self._sighting: Sighting | None = None
+        self._gone_since: float | None = None
+        self._status = ""
+        self._outbox: list[Report] = []
+
+    @classmethod
+    def from_standing(cls, standing: list[Any]) -> Tracked:
+        attempt, token, remote_id, has_started, checkpoints, wish = standing
+        tracked = cls(attempt, token, checkpoints, Wish(*wish))
+        tracked.id, tracked.has_started = remote_id, has_started
+        if tracked.wish._replace(seconds=None) != Wish():  # it may not have been passed on
+            tracked.granted = None
+        return tracked
+
+    @classmethod
+    def from_shipment(cls, shipment: Shipment) -> list[Tracked]:
+        checkpoints = shipment.request.checkpoints
+        return [
+            cls(task.attempt, shipment.token, checkpoints, Wish(seconds=task.launch["seconds"]))
+            for task in shipment.tasks
+        ]
+
+    @property
+    def handle(self) -> Handle:
+        return Handle(self.token, self.index, self.id)
+
+    @property
+    def must_be_cancelled(self) -> bool:
+        return self.wish.stop == "cancel" or bool(self.wish.stop and not self.has_started)
+
+    @property
+    def awaits_word(self) -> bool:
+        """Whether only a poll can bring it further."""
+        needs_limit = self._checkpoints and self.has_started and not self._sighting
+        return bool(not self.id or self.receipt or self.wish.stop or needs_limit)
+
+    def take_reports(self) -> list[Report]:
+        reports, self._outbox = self._outbox, []
+        return reports
+
+    def _tell(self, report: Report) -> None:
+        self._outbox.append({**report, "attempt": self.attempt})
+
+    def accept(self, remote_id: str, status: str = "") -> None:
+        if (remote_id, status) != (self.id, self._status):
+            self.id, self._status = remote_id, status
+            self._tell({"is": "queued", "id": remote_id, "reason": status})
+
+    def grant(self) -> None:
+        self.granted, self._granted_at = self.wish, time.monotonic()
+
+    def withdraw(self) -> None:
+        self.is_over, self.leaves_remnant = True, bool(self.id)
+        self._tell({"is": "withdrawn"})
+
+    def end(self, ending: Report) -> None:
+        if not self.is_over:
+            self.is_over = True
+            self.leaves_remnant = self._gone_since is not None and bool(
+                self._sighting and self._sighting.is_unwanted
+            )
+            self._tell({"is": "ended", "time": time.time(), **ending})
+
+    def hear(self, report: Report) -> None:
+        """A report of its node."""
+        started = report if report.get("is") == "started" else report.pop("started", None)
+        if started and not self.has_started:
+            self.has_started = True
+            self._tell(started)
+        if report.get("is") == "ended":
+            self.receipt = report
+        elif report is not started:
+            self._tell(report)
+
+    def note(self, sighting: Sighting | None) -> bool:
+        """What a poll showed of it. Returns whether that is new."""
+        is_new, self._sighting = sighting != self._sighting, sighting
+        if sighting and sighting.phase is Phase.WAITING and not self.has_started:
+            self.accept(sighting.id, sighting.reason)
+        elif sighting:
+            self.accept(sighting.id)
+        if sighting and self._checkpoints and sighting.seconds:
+            self.wish = self.wish._replace(wall_seconds=sighting.seconds)
+        if self.wish.stop and time.monotonic() > self._granted_at + _REPEAT_SECONDS:
+            self.granted = None
+        was_put_back = sighting and sighting.phase is Phase.WAITING and sighting.verdict and self.has_started
+        if sighting is None or sighting.phase is Phase.OVER or was_put_back:
+            self._gone_since = self._gone_since or time.monotonic()
+        else:
+            self._gone_since = None
+        for report in sighting.reports if sighting else ():
+            if report["is"] == "ended":
+                self.hear({**report})
+                self._gone_since = self._gone_since or time.monotonic()
+                self.end(self.receipt or report)
+            elif is_new:
+                self.hear({**report})
+        return is_new
+
+    def judge(self, driver: Driver) -> None:
+        if self.is_over:
+            return
+        if self.receipt and self.wish.stop and self.receipt.get("cause") == protocol.LOST:
+            self.end({**self.receipt, "cause": protocol.STOPPED})
+        elif self.receipt and not _may_be_the_systems_doing(self.receipt):
+            self.end(self.receipt)
+        elif self._gone_since is not None:
+            is_overdue = time.monotonic() >= self._gone_since + driver.config.lost_after
+            self._judge_by_record(driver, is_overdue)
+
+    def _judge_by_record(self, driver: Driver, is_overdue: bool) -> None:
+        name, sighting = driver.config.name, self._sighting
+        verdict = sighting and sighting.verdict
+        words = f" ({sighting.reason})" if sighting and sighting.reason else ""
+        facts = {key: value for key, value in (self.receipt or {}).items() if key not in ("code", "signal")}
+        never_ran = not (self.receipt or self.has_started) and driver.fence(self.token, self.index)
+        if never_ran and (self.wish.stop or not self.id):
+            self.withdraw()
+        elif self.wish.stop and not self.receipt and verdict is not Verdict.SUCCEEDED and verdict:
+            self.end({"cause": protocol.STOPPED})
+        elif verdict is Verdict.CANCELLED:
+            self.end({**facts, **fault(f"its job {self.id} was cancelled on {name}, outside jobyard{words}")})
+        elif verdict in _CAUSES and not (never_ran and verdict is not Verdict.EVICTED):
+            self.end({**facts, "cause": _CAUSES[verdict], "reason": f"{name} ended its job {self.id}{words}"})
+        elif self.receipt:
+            self.end({**self.receipt, "reason": f"its job {self.id} was told to end on {name}{words}"})
+        elif never_ran and verdict:
+            said = driver.depot.last_words(self.token) or "the node may not see the yard's directory"
+            check = f"check with `jobyard doctor --engine {name}`"
+            self.end(
+                fault(f"its job {self.id} ended on {name} before it could start{words}: {said}; {check}")
+            )
+        elif is_overdue and verdict is Verdict.SUCCEEDED:
+            self.hear({"is": "started", "time": time.time(), "host": name, "gpus": []})
+            self.end({"cause": protocol.EXITED, "code": 0})
+        elif is_overdue or never_ran:
+            what = f"ended on {name} with no receipt{words}" if sighting else f"is no longer known to {name}"
+            job = f"its job {self.id}" if self.id else "its job"
+            self.end(
+                {"cause": protocol.LOST, "reason": f"it is lost: {job} {what}, so its outcome is unknown"}
+            )
+
+
+def _may_be_the_systems_doing(receipt: Report) -> bool:
+    if receipt.get("cause") != protocol.EXITED:
+        return receipt.get("cause") == protocol.LOST
+    return receipt.get("signal", receipt.get("code", 0) - 128) in _SYSTEMS_SIGNALS
