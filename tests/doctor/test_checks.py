@@ -87,8 +87,8 @@ def test_a_manager_that_cannot_start(yard):
         ("[engines.local]\ncpus = 99999", "cpus", "warning", "99999 configured"),
         ('[engines.local]\nmemory = "900TB"', "memory", "warning", "but only"),
         ('[engines.local]\ngpus = ["77"]', "gpus", "warning", "not detected: 77"),
-        ('[engines.campus]\nkind = "slurm"', "engines", "warning", "cannot send jobs to campus"),
-        ('default_engine = "pbs"', "engines", "error", "cannot send jobs to pbs"),
+        ('[engines.campus]\nkind = "pbs"', "engines", "warning", "needs PBS's qsub"),
+        ('default_engine = "pbs"', "engines", "error", "needs PBS's qsub"),
     ],
 )
 def test_the_configuration(yard, config, check, level, words):

@@ -1,10 +1,11 @@
-"""Runs every check. None starts or changes anything."""
+"""Runs every check. Only the trial of an engine starts or changes anything."""
 
 from __future__ import annotations
 
 import os
 import stat
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from jobyard.client.results import Finding
 from jobyard.config import load_config
@@ -13,17 +14,21 @@ from jobyard.manager.highwater import read_high_water
 from jobyard.store.integrity import find_damage
 from jobyard.yard import Yard
 
+from .clusters import check_engines, try_engine
 from .directory import check_directory, check_space
 from .findings import error, ok, split_advice, warning
-from .machine import check_engines, check_machine
+from .machine import check_machine
 from .processes import check_keeper, check_logout, check_manager
 from .readers import check_readers
 from .swap import Swap
 
+if TYPE_CHECKING:
+    from jobyard.client.client import Client
+
 _ONLY_FOR_ROOT = ("store", "logout", "config")
 
 
-def examine(yard: Yard) -> list[Finding]:
+def examine(yard: Yard, engine: str | None = None, client: Client | None = None) -> list[Finding]:
     yard.look_again()
     checks: dict[str, Callable[[Yard], Iterator[Finding]]] = {
         "directory": check_directory,
@@ -35,6 +40,9 @@ def examine(yard: Yard) -> list[Finding]:
         checks |= {"store": _check_store, "manager": check_manager, "keeper": check_keeper}
         checks["events"] = check_readers
     checks |= {"logout": check_logout, "config": _check_config}
+    if engine and client:
+        config = None if yard.is_shared else load_config(yard.config).engine(engine)
+        checks["engines"] = lambda _: try_engine(client, engine, config)
     if yard.is_shared and os.geteuid() != 0:
         checks = {name: check for name, check in checks.items() if name not in _ONLY_FOR_ROOT}
     findings: list[Finding] = []

@@ -16,7 +16,7 @@ from jobyard.errors import JobyardError
 from jobyard.units import format_megabytes
 from jobyard.yard import Yard
 
-from .findings import error, ok, split_advice, warning
+from .findings import ok, warning
 
 _NVIDIA_SMI_SECONDS = 15
 
@@ -94,21 +94,3 @@ def _nvidia_smi_failure() -> str | None:
         return str(problem.strerror)
     said = (done.stdout + done.stderr).strip().partition("\n")[0]
     return (said or f"it exited with {done.returncode}") if done.returncode else None
-
-
-def check_engines(config: Config) -> Iterator[Finding]:
-    for name in dict.fromkeys((config.default_engine, *config.engines)):
-        try:
-            config.engine(name)
-        except JobyardError as problem:
-            cause, _ = split_advice(problem, "")
-            if name == config.default_engine:
-                yield error(
-                    "engines", f"{cause}, the default", 'set `default_engine = "local"` in config.toml'
-                )
-            else:
-                yield warning(
-                    "engines", cause, f"use --engine local, or take [engines.{name}] out of config.toml"
-                )
-        else:
-            yield ok("engines", f"{name} can be used")
