@@ -72,8 +72,13 @@ def pass_over(part: Part, word: str, rest: str, place: Place) -> None:
         )
     if "CHILD" in rest.upper().split():
         raise MistakeError(cause, "did you mean PARENT?")
-    if guess := closest(word, _SPELLINGS):
+    if guess := closest(word, _SPELLINGS) or _with_another_ending(word.lower()):
         raise MistakeError(cause, f"did you mean {_SPELLINGS[guess]}?")
     if not part.nodes:
         raise MistakeError(cause, "a DAG file has lines such as `JOB NAME FILE`")
     warnings.add(place, f"{cause}, so its line has no effect", "remove it, or start a comment with #")
+
+
+def _with_another_ending(word: str) -> str | None:
+    """As in RETRIES."""
+    return next((known for known in _SPELLINGS if known[:-1] == word[:-3] and len(known) > 4), None)

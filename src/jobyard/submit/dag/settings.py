@@ -17,7 +17,6 @@ from jobyard.submit.dag.words import (
     take_word,
     value_and_option,
 )
-from jobyard.submit.definitions import key_of
 from jobyard.submit.messages import MistakeError, Place
 
 _PARENT = "PARENT NAME... CHILD NAME..."
@@ -95,7 +94,7 @@ class Settings:
             self._warnings.add(
                 place, "VARS have no effect on a sub-DAG", "set them in the sub-DAG's own file"
             )
-        keyed = {key_of(variable.name): variable for variable in given}
+        keyed = {variable.name: variable for variable in given}
         if len(keyed) < len(given):
             self._warnings.add(place, "a name is given twice on this line, and the last counts", "remove one")
         shared = tuple(keyed.values())
@@ -104,11 +103,12 @@ class Settings:
                 node.vars = shared
                 continue
             if (known := self._variables.get(node.name)) is None:
-                known = self._variables[node.name] = {key_of(old.name): old for old in node.vars}
-            if not is_for_all:
-                for key in filter(known.__contains__, keyed):
-                    self._note_replacement(known[key], keyed[key], f"VARS {keyed[key].name}", place)
-            known.update(keyed)
+                known = self._variables[node.name] = {old.name: old for old in node.vars}
+            for variable in shared:
+                replaced = known.pop(variable.name, None)
+                known[variable.name] = variable
+                if not is_for_all:
+                    self._note_replacement(replaced, variable, f"VARS {variable.name}", place)
 
     def _note_replacement(self, old: object, new: object, what: str, place: Place) -> None:
         if old is not None and old != new and old not in self._for_all:

@@ -1,0 +1,3 @@
+#!/bin/sh
+for word in "$@"; do printf '[%s]' "$word"; done >> scripts.txt
+echo >> scripts.txt
