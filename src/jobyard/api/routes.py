@@ -13,6 +13,7 @@ from jobyard.manager.selection import first_job
 from jobyard.model.ids import parse_id
 from jobyard.model.submission import MAX_JOBS, ClusterSpec
 
+from . import workflow_routes  # noqa: F401  (importing it registers its route)
 from .fields import Fields
 from .registry import IDS, Call, integer_field, list_field, route, text_field
 
@@ -165,11 +166,15 @@ async def _submit(call: Call) -> Any:
 
 
 def _targets(call: Call) -> Targets:
-    return Targets(call.caller, call.values["ids"], call.values["where"], call.values["all"])
+    values = call.values
+    return Targets(call.caller, values["ids"], values["where"], values["all"], values.get("nodes", []))
 
 
 def _add_action(name: str) -> None:
-    fields = Fields({**_TARGETS, "reason": text_field("Recorded in the job and its event", maxLength=4000)})
+    more = {"reason": text_field("Recorded in the job and its event", maxLength=4000)}
+    if name == "retry":
+        more["nodes"] = list_field("Of a workflow: run these and their descendants again", {"type": "string"})
+    fields = Fields({**_TARGETS, **more})
 
     @route(
         "POST",

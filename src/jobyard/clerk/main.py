@@ -75,6 +75,16 @@ class _Desk:
         part = read_part(path, offset, count)
         return part and (b64encode(part[0]).decode(), part[1])
 
+    def read_nodes(self, site: list[Any], orders: list[dict[str, Any]]) -> object:
+        from .workflows import read_nodes
+
+        return read_nodes(site, orders)
+
+    def write_reports(self, order: dict[str, Any]) -> list[str]:
+        from .workflows import write_reports
+
+        return write_reports(order)
+
     def envoy(self, verb: str, *arguments: Any) -> object:
         """A cluster's commands and files; `drivers/envoy.py` has the verbs."""
         from jobyard.drivers.envoy import Envoy

@@ -33,7 +33,9 @@ def report(verb: str, result: ActionResult, as_json: bool) -> int:
     if as_json:
         print_json(result)
     elif result["changed"] or not result["unaffected"]:
-        print(f"{plural(result['changed'], 'job')} {done}")
+        nodes = result.get("nodes", 0)
+        jobs = [plural(result["changed"] - nodes, "job")] if result["changed"] > nodes or not nodes else []
+        print(" and ".join(jobs + [plural(nodes, "node")] * bool(nodes)), done)
     for entry in result["unaffected"]:
         hint = "; use `jobyard release`" if verb == "retry" and "held" in entry["states"] else ""
         complain(f"{entry['id']} ({', '.join(entry['states'])}): only {applies_to} jobs can be {done}{hint}")
@@ -42,8 +44,8 @@ def report(verb: str, result: ActionResult, as_json: bool) -> int:
 
 def _act(arguments: argparse.Namespace) -> int:
     action = getattr(client(), "resume" if arguments.verb == "continue" else arguments.verb)
-    reason = {"reason": arguments.reason} if arguments.verb in _TAKE_A_REASON else {}
-    result = action(*arguments.ids, where=arguments.where, all=arguments.all, **reason)
+    more = {name: getattr(arguments, name) for name in ("reason", "nodes") if hasattr(arguments, name)}
+    result = action(*arguments.ids, where=arguments.where, all=arguments.all, **more)
     return report(arguments.verb, result, arguments.json)
 
 
@@ -55,6 +57,11 @@ def _command(verb: str, description: str, *examples: str) -> Command:
         add_targets(parser)
         if verb in _TAKE_A_REASON:
             parser.add_argument("--reason", metavar="TEXT", help="recorded in the job and its log")
+        if verb == "retry":
+            text = "of a workflow: run this node and its descendants again; can be repeated"
+            parser.add_argument(
+                "--node", action="append", default=[], dest="nodes", metavar="NAME", help=text
+            )
 
     return Command(
         "ID... | --where EXPR | --all",
@@ -92,8 +99,10 @@ COMMANDS = {
     "retry": _command(
         "retry",
         "Queues failed or removed jobs again, under the same ids. Jobs that succeeded are\n"
-        "left alone, and --all takes only those that failed.",
+        "left alone, and --all takes only those that failed. Of a workflow, it runs the\n"
+        "nodes that failed or never ran.",
         "7",
+        "7 --node align",
         "--where 'ExitCode == 75'",
     ),
 }

@@ -58,7 +58,7 @@ def _queue(arguments: argparse.Namespace) -> int:
         return _list(arguments, finished=False)
     summary = client().summary(limit=_BATCH_ROWS)
     print("\n".join(rows.summary_table(summary)))
-    if summary["counts"]["held"] and sys.stderr.isatty():
+    if rows.shown_counts(summary)["held"] and sys.stderr.isatty():
         note("`jobyard why ID` says why a job is held")
     return 0
 

@@ -29,8 +29,20 @@ def as_expression(value: object) -> str:
     return "[" + "; ".join(f"{name} = {as_expression(member)}" for name, member in value.items()) + "]"
 
 
+def _subject(explanation: Explanation) -> str:
+    job, node, script = explanation["job"], explanation.get("node"), explanation.get("script")
+    part = f"{script} script of node {node}" if script else f"node {node}" if node else ""
+    if "workflow" in explanation:
+        return (
+            f"workflow {job.removesuffix('.0')} ({', '.join(filter(None, (explanation['workflow'], part)))})"
+        )
+    return f"job {job} ({part})" if part else f"job {job}"
+
+
 def describe(explanation: Explanation, last_errors: Sequence[str] = ()) -> str:
-    lines = [f"job {explanation['job']} {explanation['reason']}"]
+    lines = [f"{_subject(explanation)} {explanation['reason']}"]
+    for detail in explanation.get("details", ()):
+        lines += detail.replace("\n  ", "\0  ").split("\0")
     if last_errors:
         lines += ["its stderr ends with:", *(f"  {line}" for line in last_errors)]
     if explanation["note"]:
@@ -44,7 +56,7 @@ def describe(explanation: Explanation, last_errors: Sequence[str] = ()) -> str:
 def last_errors(yard: Client, explanation: Explanation) -> list[str]:
     from jobyard.client.output import Output
 
-    if explanation["state"] not in ("failed", "held"):
+    if explanation["state"] not in ("failed", "held") or "workflow" in explanation:
         return []
     ad = yard.show(explanation["job"])
     return Output(yard._transport, ad, "Err").last_lines(5) if ad["NumJobStarts"] else []

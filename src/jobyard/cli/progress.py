@@ -13,7 +13,7 @@ from jobyard.client.client import Client
 from jobyard.client.results import Counts, Progress
 from jobyard.units import format_duration
 
-from .rows import describe_counts, finished_of, summary_table, total_of
+from .rows import describe_counts, finished_of, shown_counts, summary_table, total_of
 from .terminal import is_lively, note
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def progress_bar() -> Iterator[Callable[[Progress], None]]:
     live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
 
     def show(progress: Progress) -> None:
-        view = Group(bar.render(progress["counts"]), Text(describe_counts(progress["counts"])))
+        view = Group(bar.render(shown_counts(progress)), Text(describe_counts(progress)))
         if time.monotonic() - bar.began > _QUIET_SECONDS:
             live.start()
             live.update(view, refresh=True)
@@ -83,17 +83,17 @@ def _watch_in_place(yard: Client, ids: list[str]) -> Counts:
         for summary in yard.watch(*ids, interval=0.5, limit=max(1, (os.get_terminal_size().lines or 24) - 7)):
             view = Text("\n".join(summary_table(summary)), no_wrap=True)
             live.update(
-                Group(view, bar.render(summary["counts"])) if summary["batches"] else view, refresh=True
+                Group(view, bar.render(shown_counts(summary))) if summary["batches"] else view, refresh=True
             )
-    return summary["counts"]
+    return shown_counts(summary)
 
 
 def _watch_in_lines(yard: Client, ids: list[str]) -> Counts:
     """A line for each change, and the table at the end."""
     last = None
     for summary in yard.watch(*ids):
-        if summary["batches"] and summary["counts"] != last:
-            last = summary["counts"]
-            print(time.strftime("%H:%M:%S"), describe_counts(last), flush=True)
+        if summary["batches"] and shown_counts(summary) != last:
+            last = shown_counts(summary)
+            print(time.strftime("%H:%M:%S"), describe_counts(summary), flush=True)
     print("\n".join(summary_table(summary)))
-    return summary["counts"]
+    return shown_counts(summary)

@@ -14,12 +14,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
-    from jobyard.client.results import Ad, Batch, Counts, Summary
+    from jobyard.client.results import Ad, Batch, Counts, Progress, Summary
 
 ROW_ATTRIBUTES = """
     ClusterId ProcId JobStatus JobBatchName Cmd Argv0 Args Arguments QDate EnteredCurrentStatus
     RemoteWallClockTime JobCurrentStartDate ExitCode ExitBySignal ExitSignal AssignedGPUs MemoryUsage
-    Owner OwnerUid Redacted
+    Owner OwnerUid Redacted DAGNodeName DAGScript DAGScriptNode DAG_NodesDone DAG_NodesFailed DAG_NodesTotal
     """.split()  # noqa: SIM905
 
 _STATUS_WORDS = {1: "idle", 2: "running", 3: "removed", 5: "held", 7: "suspended"}
@@ -50,6 +50,16 @@ def _run_time(ad: Ad) -> str:
     return format_duration(ad["RemoteWallClockTime"] + current) if "JobCurrentStartDate" in ad else "-"
 
 
+def _node(ad: Ad) -> str:
+    words = [
+        shortened(str(ad[name]), 40) for name in ("DAGNodeName", "DAGScriptNode", "DAGScript") if name in ad
+    ]
+    if "DAG_NodesTotal" in ad:
+        failed = f", {ad['DAG_NodesFailed']} failed" if ad.get("DAG_NodesFailed") else ""
+        words.append(f"({ad.get('DAG_NodesDone')}/{ad['DAG_NodesTotal']} done{failed})")
+    return " ".join(words) or "-"
+
+
 def job_table(ads: list[Ad], finished: bool) -> list[str]:
     from jobyard.model.quoting import arguments_of
 
@@ -64,6 +74,7 @@ def job_table(ads: list[Ad], finished: bool) -> list[str]:
         "MEMORY": lambda ad: f"{ad['MemoryUsage']} MB" if isinstance(ad.get("MemoryUsage"), int) else "-",
         "GPUS": lambda ad: ad.get("AssignedGPUs", "-") if finished or ad["JobStatus"] in (2, 7) else "-",
         "NAME": lambda ad: shortened(ad.get("JobBatchName", "-"), 20),
+        "NODE": _node,
         "COMMAND": lambda ad: shortened(
             shell_words([ad.get("Argv0") or os.path.basename(ad["Cmd"]), *arguments_of(ad)]), _LONGEST_CELL
         ),
@@ -72,6 +83,8 @@ def job_table(ads: list[Ad], finished: bool) -> list[str]:
     for heading, attribute in optional.items():
         if not any(attribute in ad for ad in ads):
             del cells[heading]
+    if all(_node(ad) == "-" for ad in ads):
+        del cells["NODE"]
     return table(
         list(cells), ([cell(ad) for cell in cells.values()] for ad in ads), right=("RUN TIME", "MEMORY")
     )
@@ -89,20 +102,27 @@ def as_dict(counts: Counts) -> dict[str, int]:
     return {state: count for state, count in counts.items() if isinstance(count, int)}
 
 
-def describe_counts(counts: Counts) -> str:
+def shown_counts(whole: Batch | Progress | Summary) -> Counts:
+    """A workflow's progress is that of its nodes."""
+    return whole.get("nodes", whole["counts"])
+
+
+def describe_counts(whole: Progress | Summary) -> str:
+    counts = shown_counts(whole)
     parts = ", ".join(f"{count:,} {state}" for state, count in as_dict(counts).items() if count)
-    return f"{plural(total_of(counts), 'job')}: {parts}"
+    total = f"{total_of(counts):,} in all" if "nodes" in whole else plural(total_of(counts), "job")
+    return f"{total}: {parts}"
 
 
 def _clusters(batch: Batch) -> str:
-    clusters = batch["clusters"]
+    clusters = batch["clusters"][: 1 if "nodes" in batch else None]
     return ",".join(map(str, clusters)) if len(clusters) <= 3 else f"{clusters[0]}..{clusters[-1]}"
 
 
 def summary_table(summary: Summary) -> list[str]:
     if not summary["batch_count"]:
         return ["No unfinished jobs."]
-    totals = as_dict(summary["counts"])
+    totals = as_dict(shown_counts(summary))
     states = [
         state for state, count in totals.items() if count or state in ("idle", "running", "held", "succeeded")
     ]
@@ -113,11 +133,8 @@ def summary_table(summary: Summary) -> list[str]:
             _clusters(batch),
             *([batch["owner"]] if has_others else []),
             _moment(batch["submitted"]),
-            *(
-                f"{as_dict(batch['counts'])[state]:,}" if as_dict(batch["counts"])[state] else "-"
-                for state in states
-            ),
-            f"{total_of(batch['counts']):,}",
+            *(f"{count:,}" if (count := as_dict(shown_counts(batch))[state]) else "-" for state in states),
+            f"{total_of(shown_counts(batch)):,}",
             shortened(batch["name"] or shell_words(batch["command"]), _LONGEST_CELL),
         ]
         for batch in summary["batches"]
@@ -127,4 +144,4 @@ def summary_table(summary: Summary) -> list[str]:
     )
     if unlisted := summary["batch_count"] - len(summary["batches"]):
         lines.append(f"... and {unlisted:,} more batches; `jobyard q ID` lists any of them")
-    return [*lines, "", describe_counts(summary["counts"])]
+    return [*lines, "", describe_counts(summary)]

@@ -41,10 +41,11 @@ def wait_for(yard: Client, ids: list[str], timeout: float | None) -> int:
     if result["succeeded"]:
         return 0
     if total_of(result["counts"]) > 1:
-        note(describe_counts(result["counts"]))
+        note(describe_counts(result))
     for job_id in result["unsuccessful"][:_MOST_EXPLAINED]:
-        explanation = yard.why(job_id)[0]
-        note(describe(explanation, last_errors(yard, explanation)))
+        explanations = yard.why(job_id)
+        for explanation in explanations if "workflow" in explanations[0] else explanations[:1]:
+            note(describe(explanation, last_errors(yard, explanation)))
     return 1
 
 

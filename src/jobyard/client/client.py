@@ -10,6 +10,7 @@ from jobyard.errors import InputError, WaitTimeoutError
 from .base import id_texts, refuse_empty, site_variables
 from .events import EventClient
 from .transport import escape, with_query
+from .workflows import WorkflowClient
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ _MOST_JOBS = 1_000_000
 _PROGRESS_SECONDS = 0.25
 
 
-class Client(EventClient):
+class Client(EventClient, WorkflowClient):
     """Talks to one yard, and starts its manager when that is needed. Threads may share one.
 
     `home` is the yard's directory, by default the one that the commands use. Warnings go to `on_warning`, by
@@ -146,23 +147,40 @@ class Client(EventClient):
     def submit(
         self, file: Text, assignments: Mapping[str, object] | Sequence[str] = (), *, engine: str | None = None
     ) -> list[int]:
-        """Queues an HTCondor submit file, all of it or nothing, and returns its cluster ids."""
-        from .submitting import read_file
+        """Queues an HTCondor submit file, all of it or nothing, and returns its cluster ids.
 
-        submission = read_file(self._yard, file, assignments, lambda: self._reserve_cluster(engine))
+        A DAG goes to `submit_dag`, and has one id.
+        """
+        from .submitting import is_dag, read_file
+
+        if is_dag(file):
+            return [self.submit_dag(file, assignments, engine=engine)]
+        submission = read_file(
+            self._yard, file, assignments, lambda: self._reserve_cluster(engine), engine=engine
+        )
         clusters = [vars(cluster) for cluster in submission.clusters]
         if not clusters:
             self._warn_of(submission.warnings)
             return []
         return self._send(clusters, [], engine, submission.warnings)
 
-    def dry_run(self, file: Text, assignments: Mapping[str, object] | Sequence[str] = ()) -> Iterator[Ad]:
-        """The ads that `submit` would queue, as cluster 1 onwards. It needs no manager."""
+    def dry_run(
+        self, file: Text, assignments: Mapping[str, object] | Sequence[str] = (), *, engine: str | None = None
+    ) -> Iterator[Ad]:
+        """The ads that `submit` would queue, as cluster 1 onwards. It needs no manager.
+
+        A DAG gives its own ad, and those of the nodes whose files can be read already.
+        """
         import itertools
 
-        from .submitting import read_file
+        from .submitting import is_dag, read_file
 
-        submission = read_file(self._yard, file, assignments, itertools.count(1).__next__)
+        if is_dag(file):
+            from .dags import DagFile
+
+            parts = DagFile(file, assignments).rehearse(self._yard, engine, self._warn)
+            return (ad for part in parts for ad in part.ads())
+        submission = read_file(self._yard, file, assignments, itertools.count(1).__next__, engine=engine)
         self._warn_of(submission.warnings)
         return submission.ads()
 
@@ -336,9 +354,15 @@ class Client(EventClient):
         """Lets suspended jobs go on: `jobyard continue`."""
         return self._act("continue", ids, where, all)
 
-    def retry(self, *ids: Id, where: str | None = None, all: bool = False) -> ActionResult:
-        """Queues failed or removed jobs again, under the same ids. `all` takes only the failed ones."""
-        return self._act("retry", ids, where, all)
+    def retry(
+        self, *ids: Id, where: str | None = None, all: bool = False, nodes: str | Sequence[str] = ()
+    ) -> ActionResult:
+        """Queues failed or removed jobs again, under the same ids. `all` takes only the failed ones.
+
+        Of a workflow it runs the nodes that failed or never ran, or else `nodes` and their descendants.
+        """
+        names = [nodes] if isinstance(nodes, str) else list(nodes)
+        return self._act("retry", ids, where, all, **({"nodes": names} if names else {}))
 
     def request_checkpoint(self, *ids: Id, where: str | None = None, all: bool = False) -> ActionResult:
         """Asks running jobs for a checkpoint, and does not wait: a `checkpoint` event tells of each."""
@@ -378,11 +402,11 @@ class Client(EventClient):
 
         stop(self._yard, kill_jobs)
 
-    def doctor(self) -> list[Finding]:
-        """Checks the yard and the host. It starts nothing and changes nothing."""
+    def doctor(self, *, engine: str | None = None) -> list[Finding]:
+        """Checks the yard and the host, and changes nothing. With `engine`, it also runs a real job there."""
         from jobyard.doctor.checks import examine
 
-        return examine(self._yard)
+        return examine(self._yard, engine, self)
 
     def salvage(self) -> SalvageReport:
         """Replaces a damaged store with all that can be read from it, and says what is lost."""

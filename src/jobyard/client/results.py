@@ -24,12 +24,16 @@ class Batch(TypedDict):
     submitted: int
     clusters: list[int]
     counts: Counts
+    nodes: NotRequired[Counts]
+    """Of a workflow, which is the first of `clusters`. A node that will never run counts as removed."""
 
 
 class Summary(TypedDict):
     batches: list[Batch]
     batch_count: int
     counts: Counts
+    nodes: NotRequired[Counts]
+    """If there are workflows: `counts`, with their nodes in place of their jobs."""
     left_in_queue: int
     """In the whole yard, the finished jobs that `leave_in_queue` keeps listed."""
     cursor: str
@@ -79,6 +83,8 @@ class Source(TypedDict):
 
 class Progress(TypedDict):
     counts: Counts
+    nodes: NotRequired[Counts]
+    """If there are workflows: `counts`, with their nodes in place of their jobs."""
     settled: bool
     """None of the jobs can go further."""
     obstacle: str | None
@@ -97,6 +103,12 @@ class Explanation(TypedDict):
     note: str | None
     """What else went wrong as a consequence, such as outputs that were not made."""
     next_steps: list[str]
+    workflow: NotRequired[str]
+    """The name of its file, if the job is a workflow's own. Those of the nodes to blame come next."""
+    details: NotRequired[list[str]]
+    """Of a workflow: the nodes that failed, what holds others up, and warnings."""
+    node: NotRequired[str]
+    script: NotRequired[Literal["PRE", "POST"]]
 
 
 class Checkpoint(TypedDict):
@@ -118,6 +130,8 @@ class Unaffected(TypedDict):
 
 class ActionResult(TypedDict):
     changed: int
+    nodes: NotRequired[int]
+    """After a retry, how many of those changed are nodes of workflows."""
     unaffected: list[Unaffected]
     """Ids that cover no job to which the action applies."""
     warnings: list[str]

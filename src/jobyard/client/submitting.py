@@ -33,32 +33,50 @@ def config_for_submitting(yard: Yard) -> Config:
     return Config()
 
 
+def engine_kind(config: Config, engine: str | None) -> str:
+    """The manager judges the name: a user of a shared yard cannot read the file that defines it."""
+    with contextlib.suppress(InputError):
+        if chosen := config.engine(engine):
+            return chosen.kind
+    return "local"
+
+
+def assignment_words(assignments: Mapping[str, object] | Sequence[str]) -> list[str]:
+    if isinstance(assignments, Mapping):
+        assignments = [f"{name}={value}" for name, value in assignments.items()]
+    return [as_text(assignment) for assignment in assignments]
+
+
+def is_dag(file: Text) -> bool:
+    from jobyard.submit.dag import is_dag_file
+
+    return os.fsdecode(file) != "-" and is_dag_file(os.fsdecode(file), working_directory(None))
+
+
 def read_file(
     yard: Yard,
     file: Text,
     assignments: Mapping[str, object] | Sequence[str],
     new_cluster_id: Callable[[], int],
     text: bytes | None = None,
+    engine: str | None = None,
 ) -> Submission:
     """`text` stands in for the file's content. The file "-" is stdin."""
     path = os.fsdecode(file)
     if path.lower().endswith(".dag"):
-        raise InputError(
-            f"{path}: this version does not run DAG files\n  chain jobs with `jobyard run --after`"
-        )
+        raise InputError(f"{path} is a DAG, not a submit file\n  use condor_submit_dag or `jobyard submit`")
     if path == "-" and text is None:
         text = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
-    if isinstance(assignments, Mapping):
-        assignments = [f"{name}={value}" for name, value in assignments.items()]
     config = config_for_submitting(yard)
     submission = read_submit_file(
         "<stdin>" if path == "-" else path,
         text=text,
-        assignments=[as_text(assignment) for assignment in assignments],
+        assignments=assignment_words(assignments),
         cwd=as_text(working_directory(None)),
         environ={as_text(name): as_text(value) for name, value in os.environ.items()},
         new_cluster_id=new_cluster_id,
         map_location=config.map_location if config.locations else str,
+        engine_kind=engine_kind(config, engine),
     )
     for cluster in submission.clusters:
         cluster.ad.setdefault("JobUmask", current_umask())

@@ -12,15 +12,18 @@ from jobyard.errors import InputError, UnknownJobError
 from jobyard.model import checkpoints, lifecycle
 from jobyard.model.access import Caller
 from jobyard.model.events import Event
-from jobyard.model.ids import JobId, cluster_of
+from jobyard.model.ids import JobId, cluster_of, parse_id
 from jobyard.model.job import ACTIVE, UNFINISHED, HoldCode, Job, State
 from jobyard.model.matching import Mismatch
 from jobyard.model.policy import Hold
+from jobyard.model.workflow import MEMBER_OF, is_workflow
 from jobyard.store.reader import ALL_KEYS, Reader
 from jobyard.store.turn import Turn
 
 from .admission import check_room_in_queue
 from .selection import constraint, known_ids, own_ids
+from .workflows.steering import Retrying, Steering
+from .workflows.views import with_members
 
 CHANGEABLE = UNFINISHED - {State.REMOVING}
 
@@ -70,10 +73,19 @@ class Targets:
     ids: list[str] = field(default_factory=list)
     where: str | None = None
     everything: bool = False
+    nodes: list[str] = field(default_factory=list)
+    """For a retry, of the workflow that `ids` names."""
+
+    @property
+    def picks_nodes(self) -> bool:
+        """A constraint on their names chooses them as deliberately as an id does."""
+        return "dagnodename" in (self.where or "").lower()
 
     def __post_init__(self) -> None:
         if not (self.ids or self.where is not None or self.everything):
             raise InputError("say which jobs: give ids, --where EXPR or --all")
+        if self.nodes and (len(self.ids) != 1 or self.where is not None):
+            raise InputError("--node goes with the id of one workflow, and without --where or --all")
         if self.everything and self.ids:
             raise InputError("give ids or --all, not both")
         if self.where is not None and re.fullmatch(r"\s*[0-9.]+\s*", self.where):
@@ -91,6 +103,12 @@ def candidates(store: Reader, action: str, targets: Targets) -> list[int]:
     states = ACTIONS[action].applies_to if action in ACTIONS else CHANGEABLE
     if action == "rm":
         states |= {State.SUCCEEDED, State.FAILED}  # those that leave_in_queue keeps listed
+    if is_retry and targets.picks_nodes:
+        states |= {State.SUCCEEDED}
+    # What is asked of a workflow depends on its nodes, and not on the state of its own job.
+    in_workflows = [job_id.keys[0] for job_id in ids if _is_steered(store, job_id.cluster, is_retry)]
+    if targets.where is not None:
+        ids, in_workflows = with_members(store, ids, only_queued=not is_retry), []
     if is_retry and targets.everything:
         # What was removed on purpose comes back only when it is asked for.
         states, ids = (
@@ -101,6 +119,7 @@ def candidates(store: Reader, action: str, targets: Targets) -> list[int]:
             return []
     ranges = [job_id.keys for job_id in ids] or [ALL_KEYS]
     keys = [key for span in ranges for key in store.keys_in_states(states, *span, in_queue=not is_retry)]
+    keys = sorted({*keys, *in_workflows}) if in_workflows else keys
     if action == "rm" and ids:  # a failed job may have checkpoints to remove
         failed = (
             store.keys_in_states([State.FAILED], *i.keys, in_queue=False)
@@ -115,6 +134,11 @@ def candidates(store: Reader, action: str, targets: Targets) -> list[int]:
         return keys
     matches = constraint(targets.where)
     return [key for key in keys if (job := store.job(key)) and matches(job)]
+
+
+def _is_steered(store: Reader, cluster_id: int, is_retry: bool) -> bool:
+    cluster = store.cluster(cluster_id)
+    return cluster is not None and (is_workflow(cluster) or (is_retry and MEMBER_OF in cluster.ad))
 
 
 def act(turn: Turn, name: str, targets: Targets, keys: list[int] | None, reason: str) -> dict[str, Any]:
@@ -132,8 +156,13 @@ def act(turn: Turn, name: str, targets: Targets, keys: list[int] | None, reason:
             action.apply(job, reason, turn.now) if job.state in action.applies_to or is_cleared_away else None
         )
 
-    result = for_each(turn, name, targets, keys, change, action.already)
-    if name == "retry" and result["changed"] and not targets.caller.is_admin:
+    if name == "retry":
+        result = _retry(turn, targets, keys, change)
+    else:
+        steering = Steering(turn, name, reason, change)
+        result = for_each(turn, name, targets, keys, steering.apply, action.already)
+        result["changed"] += steering.others_changed
+    if name == "retry" and result["changed"] > result.get("nodes", 0) and not targets.caller.is_admin:
         check_room_in_queue(turn, targets.caller, 0)
     for job_id, files in list(stale.items())[:1]:
         result["warnings"].append(
@@ -141,6 +170,24 @@ def act(turn: Turn, name: str, targets: Targets, keys: list[int] | None, reason:
             "  for exact output, remove those files and run it afresh"
         )
     return result
+
+
+def _retry(
+    turn: Turn, targets: Targets, keys: list[int] | None, change: Callable[[Job], list[Event] | None]
+) -> dict[str, Any]:
+    are_named = bool(targets.ids) and targets.where is None
+    retrying = Retrying(turn, are_named, targets.picks_nodes, targets.nodes)
+    if targets.nodes:
+        retrying.check_is_workflow(own_ids(turn.ledger, targets.caller, targets.ids, "change")[0].cluster)
+    result = for_each(
+        turn, "retry", targets, keys, lambda job: None if retrying.takes(job) else change(job), frozenset()
+    )
+    retrying.carry_out()
+    result["changed"] += retrying.nodes
+    result["unaffected"] = [
+        entry for entry in result["unaffected"] if parse_id(entry["id"]).cluster not in retrying.retried
+    ]
+    return result | ({"nodes": retrying.nodes} if retrying.nodes else {})
 
 
 def _stale_files(job: Job, now: float) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -98,7 +99,7 @@ def admit(
     warnings: dict[str, None] = {}
     specs = {}
     for checked in clusters:
-        cluster = _new_cluster(turn, checked.spec, prerequisites, owner, engine or {})
+        cluster = new_cluster(turn, checked.spec, prerequisites, owner, engine or {})
         warnings.update(dict.fromkeys(_add_jobs(turn, cluster, checked)))
         if update_gate(turn, cluster.id) is Gate.FAILED:
             warnings["it is held, because a job that it runs after has already failed or been removed"] = None
@@ -108,21 +109,29 @@ def admit(
     return {"clusters": admitted, "warnings": list(warnings)[:_MOST_WARNINGS]}
 
 
-def check_room_in_queue(turn: Turn, owner: Caller, count: int) -> None:
-    if (most := turn.machine.limits_of(owner.name).get("queued")) is None:
-        return
+def most_in_queue(turn: Turn, owner: Caller) -> float:
+    return turn.machine.limits_of(owner.name).get("queued", math.inf)
+
+
+def room_in_queue(turn: Turn, owner: Caller) -> float:
+    if (most := most_in_queue(turn, owner)) == math.inf:
+        return most
     turn.ledger.flush()
     tallies = (tally for tally in turn.ledger.unfinished_tallies() if tally.uid == owner.uid)
-    queued = sum(tally.counts[state] for tally in tallies for state in UNFINISHED)
-    if queued + count > most:
+    return most - sum(tally.counts[state] for tally in tallies for state in UNFINISHED)
+
+
+def check_room_in_queue(turn: Turn, owner: Caller, count: int) -> None:
+    if count > (room := room_in_queue(turn, owner)):
+        most = most_in_queue(turn, owner)
         raise InputError(
             f"nothing was queued: you may have {plural(int(most), 'unfinished job')}, "
-            f"and would have {queued + count:,}\n"
+            f"and would have {int(most - room) + count:,}\n"
             "  queue fewer at a time, or ask an admin to raise `queued` under [shared]"
         )
 
 
-def _new_cluster(
+def new_cluster(
     turn: Turn, spec: ClusterSpec, prerequisites: list[JobId], owner: Caller, engine: dict[str, Any]
 ) -> Cluster:
     ledger = turn.ledger
@@ -188,6 +197,8 @@ def _add_jobs(turn: Turn, cluster: Cluster, checked: Checked) -> list[str]:
     has_log = "UserLog" in spec.ad or "UserLog" in spec.varying
     logs = for_each(_LOG_ATTRIBUTES, lambda new: (new.log_path(), new.log_form())) if has_log else []
     submitted = Event("submit", turn.now, {"SubmitHost": cluster.ad["SubmitHost"]})
+    if isinstance(notes := cluster.ad.get("SubmitEventNotes"), str):
+        submitted.attrs["LogNotes"] = notes
     turn.ledger.add_jobs(cluster, rows, tallies, submitted, logs)
     return warnings
 

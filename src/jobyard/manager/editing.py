@@ -12,9 +12,11 @@ from jobyard.model.events import Event
 from jobyard.model.job import ACTIVE, Job, State
 from jobyard.model.matching import Mismatch, match
 from jobyard.model.matchtime import template_of
+from jobyard.model.workflow import is_workflow
 from jobyard.store.turn import Turn
 
 from .actions import CHANGEABLE, Targets, for_each, never_runs
+from .workflows.steering import checked_attributes
 
 # Attributes that a running job need not start again for, by the start of their names.
 _AT_ONCE = (
@@ -43,6 +45,8 @@ def edit(turn: Turn, targets: Targets, keys: list[int] | None, values: dict[str,
         if job.state not in CHANGEABLE:
             return None
         targets.caller.check_edit(job.cluster)
+        if is_workflow(job.cluster):
+            return _edit_workflow(job, targets, values, turn.now)
         in_use = {*job.attrs, *job.cluster.ad}
         spelt = {attributes.spelling_of(name, in_use): value for name, value in values.items()}
         job.drop(*(_OUTDATES[name] for name in spelt if name in _OUTDATES))
@@ -60,6 +64,18 @@ def edit(turn: Turn, targets: Targets, keys: list[int] | None, values: dict[str,
     result = for_each(turn, "edit", targets, keys, change, frozenset())
     result["warnings"] += list(notes)[:5]
     return result
+
+
+def _edit_workflow(job: Job, targets: Targets, values: dict[str, Any], now: float) -> list[Event] | None:
+    """An edit that is meant for many jobs passes over a workflow that it does not suit."""
+    try:
+        checked = checked_attributes(values)
+    except InputError:
+        if targets.ids and targets.where is None:
+            raise
+        return None
+    in_use = {*job.attrs, *job.cluster.ad}
+    return lifecycle.edit(job, {attributes.spelling_of(n, in_use): v for n, v in checked.items()}, now)
 
 
 def _is_the_yards_alone(name: str) -> bool:

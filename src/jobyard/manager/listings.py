@@ -18,6 +18,7 @@ from jobyard.store.reader import ALL_KEYS, Reader, Tally
 
 from .cursors import current_cursor
 from .selection import constraint, known_ids, own_job
+from .workflows.views import node_counts, with_members, workflow_at
 
 SCOPES = ("queue", "history", "all")
 LARGEST_PAGE = 10_000
@@ -65,14 +66,15 @@ def chosen(ad: dict[str, Any], names: list[str]) -> dict[str, Any]:
 
 
 def _scan(store: Reader, query: Query) -> Iterator[Job]:
-    ids = known_ids(store, query.ids)
+    ids = with_members(store, known_ids(store, query.ids), only_queued=query.scope == "queue")
     last_key, last_finished = _position(query.page) if query.page else (-1, math.inf)
     if query.scope == "history" and not ids:
         yield from store.history((last_finished, last_key))
         return
     scan = {"queue": store.queued_jobs, "history": store.finished_jobs, "all": store.jobs}[query.scope]
     for first, last in [job_id.keys for job_id in ids] or [ALL_KEYS]:
-        yield from scan(max(first, last_key + 1), last)
+        if last > last_key:
+            yield from scan(max(first, last_key + 1), last)
 
 
 def _position(token: str) -> tuple[int, float]:
@@ -102,23 +104,39 @@ def summary(store: Reader, ids: list[str], also: list[int], limit: int) -> dict[
     listed = {(tally.cluster, tally.batch) for tally in tallies}
     extra = (tally for cluster in clusters.union(also) for tally in store.tallies(cluster))
     tallies += (tally for tally in extra if (tally.cluster, tally.batch) not in listed and any(tally.counts))
+    tops = store.workflows.outermost({tally.cluster for tally in tallies})
     batches: dict[tuple[int | None, str | int], list[Tally]] = {}
     for tally in sorted(tallies, key=lambda tally: tally[:2]):
-        batches.setdefault((tally.uid, tally.batch or tally.cluster), []).append(tally)
+        # A workflow's jobs are one batch with it, whatever their names.
+        key = tops.get(tally.cluster) or tally.batch or tally.cluster
+        batches.setdefault((tally.uid, key), []).append(tally)
+    groups = list(batches.values())
+    nodes = {
+        group[0].cluster: counts
+        for group in groups
+        if group[0].cluster in tops and (counts := _nodes(store, group[0]))
+    }
+    shown = [nodes.get(group[0].cluster) or _totals(group) for group in groups] if nodes else []
     return {
-        "batches": [_batch(store, group) for group in list(batches.values())[:limit]],
+        "batches": [_batch(store, group, nodes.get(group[0].cluster)) for group in groups[:limit]],
         "batch_count": len(batches),
-        "counts": _sum(tallies),
+        "counts": counts_by_name(_totals(tallies)),
+        **({"nodes": counts_by_name([sum(column) for column in zip(*shown, strict=True)])} if nodes else {}),
         "left_in_queue": store.left_in_queue(),
         "cursor": current_cursor(store),
     }
 
 
-def _sum(tallies: list[Tally]) -> dict[str, int]:
-    return counts_by_name([sum(tally.counts[state] for tally in tallies) for state in State])
+def _nodes(store: Reader, tally: Tally) -> list[int] | None:
+    flow = workflow_at(store, tally.cluster)
+    return node_counts(flow, State(tally.counts.index(1))) if flow else None
 
 
-def _batch(store: Reader, tallies: list[Tally]) -> dict[str, Any]:
+def _totals(tallies: list[Tally]) -> list[int]:
+    return [sum(tally.counts[state] for tally in tallies) for state in State]
+
+
+def _batch(store: Reader, tallies: list[Tally], nodes: list[int] | None) -> dict[str, Any]:
     first = next(store.jobs(*JobId(tallies[0].cluster).keys))
     return {
         "name": tallies[0].batch or None,
@@ -126,5 +144,6 @@ def _batch(store: Reader, tallies: list[Tally]) -> dict[str, Any]:
         "command": first.command_line(),
         "submitted": first.get("QDate"),
         "clusters": [tally.cluster for tally in tallies],
-        "counts": _sum(tallies),
+        "counts": counts_by_name(_totals(tallies)),
+        **({"nodes": counts_by_name(nodes)} if nodes else {}),
     }

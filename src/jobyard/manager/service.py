@@ -37,6 +37,10 @@ from .settings import Settings
 from .space import Space
 from .storeaccess import StoreAccess
 from .subscriptions import Subscriptions
+from .workflows import explaining, submitting
+from .workflows.files import WorkflowFiles
+from .workflows.loading import discard_half_loaded
+from .workflows.views import workflow_at
 from .writer import Writer
 
 _LOG_PATIENCE_AT_SUBMIT = 0.5
@@ -75,12 +79,14 @@ class Manager:
         self._links = Links(yard, self.yard_id, self._clerks, self._writer.post_reports)
         self._errands = Errands(yard, self.yard_id, self.store, self._clerks)
         self._couriers = Couriers(yard, self.yard_id, self.store, self._clerks, self._writer, self._space)
+        self._workflow_files = WorkflowFiles(self.store, self._clerks, lambda: self._writer.config)
         self.events = Subscriptions(
             self.store, self._clerks, self._ledger.latest_seq(), self._space.refuse_if_full
         )
 
     async def start(self) -> None:
         self._links.want(self._writer.engine.keepers_wanted())
+        self._writer.request(discard_half_loaded)
         self._writer.start()
         await self.follow_config()
         await self._errands.start()
@@ -106,6 +112,7 @@ class Manager:
         await self._links.close()
         self._errands.finish()
         self._couriers.finish()
+        self._workflow_files.finish()
         await asyncio.to_thread(self._clerks.close)
         await asyncio.to_thread(self._writer.finish)
         self._pool.close()
@@ -125,6 +132,8 @@ class Manager:
             self._errands.notice(backlogs, turn.spools_to_sweep)
             self._links.want(keepers)
             self._couriers.notice(errands_abroad)
+            self._high_water.raise_to(turn.last_reserved)
+            self._workflow_files.notice(turn)
 
         self._loop.call_soon_threadsafe(announce)
 
@@ -183,15 +192,14 @@ class Manager:
         found = await in_own_thread(lambda: choice.destination_for(config, environment, self.yard.is_shared))
         return found.attributes()
 
+    def _reserve(self, turn: Turn) -> int:
+        self._space.refuse_if_full()
+        turn.last_reserved = turn.ledger.next_numbers("last_cluster")[0]
+        return turn.last_reserved
+
     async def reserve_cluster(self, caller: Caller, engine: str | None) -> int:
         self._check_open_for_work(caller, engine)
-
-        def reserve(turn: Turn) -> int:
-            self._space.refuse_if_full()
-            return turn.ledger.next_numbers("last_cluster")[0]
-
-        cluster_id = await self.store.write(reserve)
-        self._high_water.raise_to(cluster_id)
+        cluster_id = await self.store.write(self._reserve)
         self._reserved_by[cluster_id] = caller.uid
         if len(self._reserved_by) > _RESERVATIONS_REMEMBERED:
             del self._reserved_by[next(iter(self._reserved_by))]
@@ -230,6 +238,15 @@ class Manager:
         of_config = self._writer.config.warnings if caller.is_admin else ()
         return {**reply, "warnings": [*of_config, *objections, *reply["warnings"]]}
 
+    async def submit_workflow(self, request: submitting.Request, engine: str | None) -> dict[str, Any]:
+        self._check_open_for_work(request.caller, engine)
+        request.origin.engine = await self.destination(engine, request.origin.environ)
+        reply = await submitting.submit(self.store, request, self._reserve)
+        if "UserLog" in request.attributes:
+            await self._errands.logs_written(request.caller.uid, _LOG_PATIENCE_AT_SUBMIT)
+        of_config = self._writer.config.warnings if request.caller.is_admin else ()
+        return {**reply, "warnings": [*of_config, *reply["warnings"]]}
+
     async def _preselect(self, action: str, targets: actions.Targets) -> list[int] | None:
         if targets.where is None:
             return None
@@ -254,16 +271,16 @@ class Manager:
         return await self.store.write(lambda turn: editing.edit(turn, targets, keys, values), token)
 
     async def explain(self, caller: Caller, job_id: str) -> list[dict[str, Any]]:
-        def explain(store: Reader) -> list[dict[str, Any]]:
-            cluster = own_job(store, caller, job_id, "look into").cluster
+        def explain(store: Reader, text: str) -> list[dict[str, Any]]:
+            cluster, now = own_job(store, caller, text, "look into").cluster, time.time()
+            if flow := workflow_at(store, cluster.id):
+                return explaining.explain(store, flow, now, lambda member: explain(store, str(member)))
             destination = cluster.destination
             standstill = self._couriers.problem(destination) if destination else self._standstill(cluster.uid)
-            situation = why.Situation(
-                self._writer.machine, self._writer.engine.occupancy, standstill, time.time()
-            )
-            return why.explain(store, job_id, situation)
+            situation = why.Situation(self._writer.machine, self._writer.engine.occupancy, standstill, now)
+            return why.explain(store, text, situation)
 
-        return await self.store.read(explain, caller)
+        return await self.store.read(lambda store: explain(store, job_id), caller)
 
     async def output(
         self, caller: Caller, job_id: str, stream: str, offset: int, count: int

@@ -16,6 +16,7 @@ from jobyard.model.job import HoldCode, Job, State
 from jobyard.model.machine import WHOLE_GPU, Machine, Shape
 from jobyard.model.matching import Mismatch, match
 from jobyard.model.planner import Pool
+from jobyard.model.workflow import MEMBER_OF
 from jobyard.store.reader import Reader
 from jobyard.units import format_duration, format_megabytes, plural
 
@@ -65,9 +66,17 @@ def explain(store: Reader, text: str, situation: Situation) -> list[dict[str, An
                 "reason": answer.reason,
                 "note": job.get("TransferNote") or (scratch_note(job) if state is State.FAILED else None),
                 "next_steps": list(answer.next_steps),
+                **_part_in_workflow(job),
             }
         )
     return explanations
+
+
+def _part_in_workflow(job: Job) -> dict[str, Any]:
+    if job.get(MEMBER_OF) is None:
+        return {}
+    script = {"script": job.get("DAGScript")} if job.get("DAGScriptNode") else {}
+    return {"node": str(job.get("DAGScriptNode") or job.get("DAGNodeName")), **script}
 
 
 def _not_waiting(job: Job, situation: Situation) -> _Answer:

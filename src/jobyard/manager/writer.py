@@ -30,6 +30,7 @@ from .gates import update_gates
 from .intake import admit_more
 from .retention import Pruner
 from .space import Space
+from .workflows.conductor import Conductor
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +70,7 @@ class Writer(threading.Thread):
         self._wake_at: float | None = 0.0
         self._connections: dict[int | None, Connection] = {}
         self._pruner = Pruner()
+        self._conductor = Conductor()
 
     def request(self, work: Callable[[Turn], T]) -> Future[T]:
         """Runs `work`, all or nothing. The result comes once it is committed."""
@@ -112,7 +114,7 @@ class Writer(threading.Thread):
                 self._space.check()
                 outcomes = self._commit(tasks)
             except DiskFullError:
-                self._forget_keepers()
+                self._forget_all()
                 self._space.give_up_reserve()
                 self._ledger.make_room(self._space.reserve_bytes)
                 outcomes = self._commit(tasks)
@@ -126,8 +128,9 @@ class Writer(threading.Thread):
             elif task.reply:
                 task.reply.set_result(outcome)
 
-    def _forget_keepers(self) -> None:
+    def _forget_all(self) -> None:
         self.engine.reset()
+        self._conductor.reset()
         for connection in list(self._connections.values()):  # a hello may be among what was just lost
             connection.drop()
 
@@ -135,7 +138,7 @@ class Writer(threading.Thread):
         if str(error) != self.problem:
             log.error("cannot commit: %s", error, exc_info=not isinstance(error, JobyardError))
         self.problem = str(error)
-        self._forget_keepers()
+        self._forget_all()
         self._wake_at = time.time() + _RETRY_SECONDS
         return error if isinstance(error, JobyardError) else internal_error(error)
 
@@ -149,14 +152,16 @@ class Writer(threading.Thread):
                 job = turn.job(key)
                 events = lifecycle.follow_policy(job, turn.now)
                 turn.change(job, events)
+            may_start = not (self._space.is_full or self.is_stopping)
+            self._conductor.advance(turn, may_start)
             update_gates(turn)
             admit_more(turn)
-            may_start = not (self._space.is_full or self.is_stopping)
             self.engine.dispatch(turn, self.config, may_start)
             ledger.flush()
             timers = (
                 ledger.next_due(),
                 self.engine.wake_at,
+                self._conductor.wake_at(turn),
                 turn.now + _RETRY_SECONDS if self._space.is_full else None,
             )
         self.machine = turn.machine

@@ -108,6 +108,13 @@ def remove(job: Job, reason: str, now: float) -> list[Event]:
     return []
 
 
+def begin_removal(job: Job, reason: str, now: float) -> list[Event]:
+    """Of a workflow's own job, which has no attempt but must outlast its nodes' jobs."""
+    job.attrs["RemoveReason"] = reason
+    _enter(job, State.REMOVING, now)
+    return []
+
+
 def _abort(job: Job, now: float) -> list[Event]:
     _enter(job, State.REMOVED, now)
     job.finished = now

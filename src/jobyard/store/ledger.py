@@ -14,6 +14,7 @@ from jobyard.model.events import Event
 from jobyard.model.ids import NO_JOB, JobId
 from jobyard.model.job import Cluster, Gate, Job, State
 from jobyard.model.notification import recipient
+from jobyard.model.workflow import MEMBER_OF
 
 from .backlogs import Backlog
 from .database import atomically, encode
@@ -177,8 +178,8 @@ class Ledger(Reader):
     def new_cluster(self, cluster_id: int, ad: dict[str, Any], prerequisites: list[JobId]) -> Cluster:
         gate = Gate.WAITING if prerequisites else Gate.OPEN
         cluster = self._cluster(cluster_id, ad, gate, None)
-        row = (cluster_id, int(gate), encode(ad), cluster.uid)
-        self._db.execute("INSERT INTO clusters VALUES (?, ?, ?, ?)", row)
+        row = (cluster_id, int(gate), encode(ad), cluster.uid, ad.get(MEMBER_OF))
+        self._db.execute("INSERT INTO clusters VALUES (?, ?, ?, ?, ?)", row)
         self.add_dependent(cluster_id, prerequisites)
         return cluster
 

@@ -22,6 +22,7 @@ from .events import Events
 from .part import Part
 from .schema import MIGRATIONS
 from .sources import Sources
+from .workflows import Workflows
 
 JOB_COLUMNS = "key, state, attrs, priority, shape, due, attempt, attempt_started, stop_reason, finished"
 STATE_COLUMNS = ", ".join(state.name.lower() for state in State)
@@ -46,6 +47,7 @@ class Reader(Part):
         self.backlogs = Backlogs(connection)
         self.consumers = Consumers(connection)
         self.sources = Sources(connection)
+        self.workflows = Workflows(connection)
         self._capture_directory = capture_directory
         self._clusters: dict[int, Cluster] = {}
 

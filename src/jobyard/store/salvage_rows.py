@@ -11,6 +11,7 @@ from jobyard.model.events import TYPE_NUMBERS
 from jobyard.model.ids import NO_JOB, cluster_of, proc_of
 from jobyard.model.job import Gate, State
 from jobyard.model.submission import MAX_JOBS
+from jobyard.model.workflow import Phase, Stage
 
 from .salvage_pages import Record
 
@@ -52,6 +53,10 @@ def _is_job_key(value: Any) -> bool:
     return type(value) is int and _is_cluster_id(cluster_of(value)) and proc_of(value) < MAX_JOBS
 
 
+def _is_part_key(value: Any) -> bool:
+    return type(value) is int and _is_cluster_id(cluster_of(value))
+
+
 _is_cluster_id = _within(1, _LAST_CLUSTER_ID)
 _is_count = _within(0, 2**62)
 _is_time = _of_type(int, float)  # SQLite stores a whole REAL as an integer
@@ -73,7 +78,20 @@ _WITH_ROWID: dict[str, tuple[_Test, ...]] = {
         _optional(_is_time),
         _json_of(dict),
     ),
-    "clusters": (_is_cluster_id, _within(0, max(Gate)), _json_of(dict), _optional(_is_count)),
+    "clusters": (
+        *(_is_cluster_id, _within(0, max(Gate)), _json_of(dict)),
+        *map(_optional, (_is_count, _is_cluster_id)),
+    ),
+    "workflows": (
+        *(_is_cluster_id, _is_count, _optional(_is_count), _within(0, max(Phase))),
+        *(_optional(_is_cluster_id), _optional(_is_word), *[_json_of(dict)] * 3),
+    ),
+    "nodes": (
+        *(_is_job_key, _is_cluster_id, *[_within(0, max(Stage))] * 2, _is_count, _of_type(int)),
+        *(*[_optional(_is_count)] * 3, *[_json_of(dict)] * 2, *[_json_of(list)] * 2),
+    ),
+    "joins": (_is_part_key, _is_count, _json_of(list), _json_of(list)),
+    "descriptions": (_is_part_key, _json_of(list)),
     "log_backlog": (_is_count, _json_of(str), _optional(_is_count), _optional(_is_word)),
     "mail_backlog": (_is_count, _json_of(str), _optional(_is_count)),
     "requests": (_is_word, _is_time, _json_of(dict)),
@@ -90,7 +108,7 @@ _WITHOUT_ROWID: dict[str, tuple[_Test, ...]] = {
     "markers": (_is_word, _json_of(str), _json_of(dict, list, str)),
 }
 # A row that was written before a migration lacks the columns which that added.
-_FIRST_COLUMN_COUNTS = {"events": 5, "clusters": 3, "log_backlog": 2}
+_EARLIER_COLUMN_COUNTS = {"events": (5,), "clusters": (3, 4), "log_backlog": (2,)}
 COLUMN_COUNTS = {table: len(tests) for table, tests in (_WITH_ROWID | _WITHOUT_ROWID).items()}
 
 
@@ -105,7 +123,7 @@ def recognise(record: Record) -> tuple[str, list[Any]] | None:
     if row[0] is None:  # an INTEGER PRIMARY KEY is kept as the rowid
         row = [record.rowid, *row[1:]]
     for table, tests in (_WITHOUT_ROWID if record.rowid is None else _WITH_ROWID).items():
-        if len(row) in (len(tests), _FIRST_COLUMN_COUNTS.get(table)):
+        if len(row) in (len(tests), *_EARLIER_COLUMN_COUNTS.get(table, ())):
             whole = row + [None] * (len(tests) - len(row))
             if all(test(value) for test, value in zip(tests, whole, strict=True)):
                 return (table, whole) if table != "events" or _is_event(whole) else None

@@ -111,4 +111,53 @@ MIGRATIONS = [
         PRIMARY KEY (source, file)
     ) STRICT, WITHOUT ROWID;
     """,
+    """
+    ALTER TABLE clusters ADD COLUMN workflow INTEGER;  -- the one that queued it
+    CREATE INDEX clusters_of_workflows ON clusters (workflow) WHERE workflow IS NOT NULL;
+
+    -- The id is that of its own cluster. The columns are those of model.workflow.Workflow.
+    CREATE TABLE workflows (
+        id INTEGER PRIMARY KEY,
+        format INTEGER NOT NULL,
+        uid INTEGER,
+        phase INTEGER NOT NULL,
+        parent INTEGER,
+        identity TEXT,
+        standing TEXT NOT NULL,
+        outline TEXT NOT NULL,
+        origin TEXT NOT NULL
+    ) STRICT;
+    CREATE INDEX workflows_unfinished ON workflows (uid) WHERE phase < 2;
+    CREATE INDEX workflows_by_identity ON workflows (identity) WHERE identity IS NOT NULL;
+    CREATE INDEX workflows_nested ON workflows (parent) WHERE parent IS NOT NULL;
+
+    -- In these three, the key is the workflow's id times 2^32, plus an index. Arrays hold such indexes.
+    CREATE TABLE nodes (
+        key INTEGER PRIMARY KEY,
+        workflow INTEGER NOT NULL,
+        stage INTEGER NOT NULL,
+        first_stage INTEGER NOT NULL,
+        waiting INTEGER NOT NULL,  -- for this many of the joins in `above`
+        priority INTEGER NOT NULL,
+        category INTEGER,  -- only one that has a limit
+        category_limit INTEGER,
+        cluster INTEGER,
+        attempt TEXT NOT NULL,
+        node TEXT NOT NULL,
+        above TEXT NOT NULL,
+        below TEXT NOT NULL
+    ) STRICT;
+    CREATE INDEX nodes_by_stage ON nodes (workflow, stage, priority DESC);
+    CREATE INDEX nodes_by_category ON nodes (workflow, category, stage, priority DESC)
+        WHERE category IS NOT NULL;
+
+    -- One for each PARENT line. `waiting` counts the parents that are not done.
+    CREATE TABLE joins (
+        key INTEGER PRIMARY KEY,
+        waiting INTEGER NOT NULL,
+        parents TEXT NOT NULL,
+        children TEXT NOT NULL
+    ) STRICT;
+    CREATE TABLE descriptions (key INTEGER PRIMARY KEY, description TEXT NOT NULL) STRICT;
+    """,
 ]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from jobyard.model import lifecycle
 from jobyard.model.checkpoints import may_have_checkpoints
 from jobyard.model.events import Event
@@ -11,6 +13,7 @@ from jobyard.model.machine import Machine
 from jobyard.model.matching import Mismatch
 from jobyard.model.placement import Placer
 from jobyard.model.policy import Hold
+from jobyard.model.workflow import MEMBER_NODE, MEMBER_OF, is_workflow
 
 from .ledger import Ledger
 
@@ -30,6 +33,12 @@ class Turn:
         """Clusters that may have room for jobs which `max_idle` or `max_materialize` keeps back."""
         self.spools_to_sweep: set[int | None] = set()
         """The users in whose spool something may have been left."""
+        self.workflow_news: dict[int, set[int]] = {}
+        """The workflows that must be looked at, each with the nodes whose jobs changed state."""
+        self.workflow_files: set[tuple[Literal["read", "report"], int | None]] = set()
+        """The users whose workflows have files to read or to write."""
+        self.last_reserved = 0
+        """The highest cluster id that was given out, other than in a submission."""
 
     def use_machine(self, machine: Machine) -> None:
         self.machine, self.placer = machine, Placer(machine, self.now)
@@ -53,7 +62,13 @@ class Turn:
             events = events + lifecycle.hold(job, Hold(reason, HoldCode.PREREQUISITE_FAILED), self.now)
         if job.shape is not None:
             self.changed_lines.add(job.shape)
-        mismatch = self.placer.place(job)
+        mismatch = None
+        if is_workflow(job.cluster):  # its job only stands for it, and joins no line
+            self.workflow_news.setdefault(job.cluster.id, set())
+        else:
+            mismatch = self.placer.place(job)
+        if (workflow := job.cluster.ad.get(MEMBER_OF)) and job.tallied != (job.batch, job.state):
+            self.workflow_news.setdefault(workflow, set()).add(job.cluster.ad[MEMBER_NODE])
         if job.shape is not None:
             self.changed_lines.add(job.shape)
         if job.state not in UNFINISHED or (job.tallied and job.tallied[1] not in UNFINISHED):

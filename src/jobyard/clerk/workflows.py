@@ -1,0 +1,163 @@
+"""A workflow's files: those of its nodes, read as they start, and its status file and picture."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import os
+import signal
+import stat
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from jobyard.config import Config
+from jobyard.errors import InputError
+from jobyard.model.dag import (
+    SUBDAG,
+    SUBMITTED,
+    Description,
+    DotFile,
+    Join,
+    Node,
+    NodeRun,
+    NodeStatus,
+    StatusFile,
+    Variable,
+)
+from jobyard.submit.dag import apply_rescue, dot_text, find_rescue, read_dag, read_node_jobs, status_text
+
+_SECONDS_A_NODE = 90
+_SECONDS_A_CALL = 0.1  # then the first nodes are queued, and other workflows get a turn
+_LARGEST_ANSWER = 48 << 20
+_LARGE_ANSWER = 1 << 20
+
+
+class _TooSlowError(Exception):
+    pass
+
+
+@contextlib.contextmanager
+def _deadline(seconds: int) -> Iterator[None]:
+    def give_up(number: int, frame: object) -> None:
+        raise _TooSlowError
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+
+
+def read_nodes(site: list[Any], orders: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Answers the first orders, and at least one."""
+    began, answers = time.monotonic(), []
+    for order in orders:
+        node = Node.from_json(order["node"])
+        try:
+            with _deadline(_SECONDS_A_NODE):
+                answer = _read_node(node, order, *site)
+        except InputError as error:
+            answer = {"problem": str(error)}
+        except _TooSlowError:
+            answer = {"problem": f"{node.file or node.source} was not read within {_SECONDS_A_NODE} seconds"}
+        if (size := len(json.dumps(answer))) > _LARGEST_ANSWER:
+            problem = f"{node.file or node.source} comes to more than {_LARGEST_ANSWER >> 20} MB"
+            answer = {"problem": f"{problem}\n  split it among several nodes"}
+        answers.append(answer)
+        if size > _LARGE_ANSWER or time.monotonic() - began > _SECONDS_A_CALL:
+            break
+    return answers
+
+
+def _read_node(
+    node: Node,
+    order: dict[str, Any],
+    cwd: str,
+    environ: dict[str, str],
+    assignments: list[str],
+    locations: dict[str, str],
+    engine_kind: str,
+) -> dict[str, Any]:
+    directory = os.path.join(cwd, node.directory)
+    with contextlib.suppress(OSError, ValueError):
+        # Opening a pipe would hold up all this user's workflows.
+        if node.file and stat.S_ISFIFO(os.stat(os.path.join(directory, node.file)).st_mode):
+            raise InputError(f"{node.source}:{node.line}: {node.file} is a pipe\n  name a regular file")
+    if node.kind == SUBDAG:
+        dag = read_dag(node.file, cwd=directory)
+        if not order["ignores_rescue"] and (rescue := find_rescue(node.file, cwd=directory)):
+            apply_rescue(dag, rescue, cwd=directory)
+        return {"dag": dag.to_json(), "warnings": dag.warnings}
+    run = NodeRun(*order["run"])
+    submission = read_node_jobs(
+        with_assignments(node, assignments),
+        run._replace(parents=tuple(run.parents)),
+        description=order["description"] and Description(*order["description"]),
+        cwd=cwd,
+        environ=environ,
+        new_cluster_id=lambda: order["cluster"],
+        map_location=Config(locations=locations).map_location if locations else str,
+    )
+    check_one_cluster(node, len(submission.clusters))
+    return {"jobs": next(map(vars, submission.clusters), None), "warnings": submission.warnings}
+
+
+def with_assignments(node: Node, assignments: list[str]) -> Node:
+    """Those of the command line outrank both VARS and the submit file."""
+    given = (assignment.partition("=") for assignment in assignments)
+    return replace(node, vars=(*node.vars, *(Variable(n.strip(), v.strip(), True) for n, _, v in given)))
+
+
+def check_one_cluster(node: Node, clusters: int) -> None:
+    if clusters > 1:
+        raise InputError(
+            f"{node.source}:{node.line}: node {node.name} queues {clusters} executables, and a node is one "
+            "cluster\n  give each its own node"
+        )
+
+
+def write_reports(order: dict[str, Any]) -> list[str]:
+    """Returns what went wrong."""
+    nodes, now = [NodeStatus(*row) for row in order["nodes"]], int(time.time())
+    texts = {}
+    if "status" in order:
+        setting, dag_path, status, note = order["status"]
+        file = StatusFile(*setting)
+        following = now + file.seconds if status == SUBMITTED else 0
+        text = status_text(dag_path, nodes, status=status, note=note, now=now, next_update=following)
+        texts[os.path.join(order["cwd"], file.path)] = text
+    if "dot" in order:
+        dot, joins = DotFile(*order["dot"][0]), [Join(*join) for join in order["dot"][1]]
+        path = os.path.join(order["cwd"], dot.path)
+        if not dot.overwrite:
+            path = next(name for n in itertools.count() if not os.path.lexists(name := f"{path}.{n}"))
+        texts[path] = dot_text(nodes, joins, header=dot.header, now=now)
+    os.umask(order["umask"])
+    problems = []
+    for path, text in texts.items():
+        try:
+            _replace_file(path, text.encode("utf-8", "surrogateescape"))
+        except OSError as error:
+            problems.append(f"cannot write {path}: {error.strerror}")
+    return problems
+
+
+def _replace_file(path: str, content: bytes) -> None:
+    """A reader never sees half of it. A link is followed, and a device such as /dev/null stays one."""
+    path = os.path.realpath(path)
+    if os.path.exists(path) and not os.path.isfile(path):
+        with open(os.open(path, os.O_WRONLY | os.O_NONBLOCK), "wb") as device:
+            device.write(content)
+        return
+    draft = os.path.join(os.path.dirname(path), f".jobyard-{os.urandom(6).hex()}")
+    try:
+        with open(draft, "xb") as file:
+            file.write(content)
+        os.replace(draft, path)
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(draft)
