@@ -15,11 +15,12 @@ def jobs(flows, text, run=None):
 
 
 def test_macros_and_attributes_of_the_workflow(flows):
-    macros = "$(JOB) $(NODE_NAME) $(RETRY) $(MAX_RETRIES) $(DAG_STATUS) $(FAILED_COUNT) $(DAG_PARENT_NAMES)"
+    macros = "$(JOB) $(NODE_NAME) $(RETRY) $(DAG_STATUS) $(FAILED_COUNT) $(DAG_PARENT_NAMES)"
     flows.write("a.sub", f"executable = job.sh\narguments = {macros} $(DAGManJobId)\n+dagmanjobid = 1\nqueue")
     submission = jobs(flows, "JOB $(x) a.sub\nRETRY $(x) 5", NodeRun(7, 1, 2, ("p", "q"), failed_nodes=3))
     (ad,) = submission.ads()
-    assert ad["Args"] == "$(x) $(x) 1 5 2 3 p,q 7"
+    assert ad["Args"] == "$(x) $(x) 1 2 3 p,q 7"
+    assert "JobMaxRetries" not in ad
     assert {name: value for name, value in ad.items() if name.lower().startswith("dag")} == {
         "DAGManJobId": 7,
         "DAGNodeName": "$(x)",

@@ -4,7 +4,7 @@ import re
 
 from jobyard.submit.dag.part import Part
 from jobyard.submit.dag.words import keyword_of
-from jobyard.submit.messages import MistakeError, Place, closest, shown
+from jobyard.submit.messages import MAX_WARNINGS, MistakeError, Place, closest, shown
 
 SUPPORTED = (
     *(
@@ -72,13 +72,13 @@ def pass_over(part: Part, word: str, rest: str, place: Place) -> None:
         )
     if "CHILD" in rest.upper().split():
         raise MistakeError(cause, "did you mean PARENT?")
-    if guess := closest(word, _SPELLINGS) or _with_another_ending(word.lower()):
+    if keyword not in part.reading.strange_words and (guess := _meant(word.lower())):
         raise MistakeError(cause, f"did you mean {_SPELLINGS[guess]}?")
-    if not part.nodes:
+    part.reading.strange_words.add(keyword)
+    if not part.nodes or len(part.reading.strange_words) > MAX_WARNINGS:
         raise MistakeError(cause, "a DAG file has lines such as `JOB NAME FILE`")
     warnings.add(place, f"{cause}, so its line has no effect", "remove it, or start a comment with #")
 
 
-def _with_another_ending(word: str) -> str | None:
-    """As in RETRIES."""
-    return next((known for known in _SPELLINGS if known[:-1] == word[:-3] and len(known) > 4), None)
+def _meant(word: str) -> str | None:
+    return "retry" if word == "retries" else closest(word, _SPELLINGS)

@@ -27,13 +27,16 @@ def read_node_jobs(
     environ: Mapping[str, str],
     new_cluster_id: Callable[[], int],
     map_location: Callable[[str], str] = str,
+    engine_kind: str = "local",
 ) -> Submission:
     """`cwd` is the workflow's directory, and `description` the node's inline one. Raises InputError."""
     directory = os.path.abspath(cwd)
     if node.directory:
         directory = os.path.realpath(os.path.join(directory, node.directory))
     path = description.file if description else os.path.join(node.directory, node.file)
-    context = Context(Site(directory, environ, map_location), built_in_constants(node.file or path))
+    context = Context(
+        Site(directory, environ, map_location), built_in_constants(node.file or path), engine_kind
+    )
     declared = Place(node.source, node.line)
     parents = ",".join(run.parents)
     if len(parents) > _MOST_PARENT_CHARACTERS:
@@ -76,7 +79,6 @@ def _macros(node: Node, run: NodeRun, parents: str) -> dict[str, object]:
         "NODE_NAME": node.name,
         "DAG_NODE_NAME": node.name,
         "RETRY": run.retry,
-        "MAX_RETRIES": node.retries,
         "DAG_STATUS": run.dag_status,
         "FAILED_COUNT": run.failed_nodes,
         "DAG_PARENT_NAMES": parents,

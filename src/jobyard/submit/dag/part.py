@@ -1,7 +1,8 @@
 """The nodes and dependencies of one DAG file with its includes, which a splice copies."""
 
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
 from jobyard.model.dag import FINAL, MAX_NODES, DotFile, Join, Node, StatusFile
@@ -11,6 +12,8 @@ from jobyard.submit.messages import MistakeError, Place, closest, shown
 
 _RESERVED = frozenset({"PARENT", "CHILD", "ALL_NODES"})
 _MOST_TO_GUESS_FROM = 2000
+# Several times as fast as dataclasses.replace.
+_all_but_name = attrgetter(*list(Node.__dataclass_fields__)[1:])
 
 
 class Splice(NamedTuple):
@@ -109,7 +112,7 @@ class Part:
         for node in inner.nodes:
             self.check_new_name(prefix + node.name)
         for node in inner.nodes:
-            copy = replace(node, name=prefix + node.name)
+            copy = Node(prefix + node.name, *_all_but_name(node))
             if directory:
                 copy.directory = os.path.join(directory, node.directory) if node.directory else directory
             if node.category:

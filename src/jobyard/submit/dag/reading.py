@@ -32,6 +32,8 @@ class Reading:
         self.warnings = Warnings()
         self.descriptions: list[Description] = []
         self.errors: dict[str, Place] = {}
+        self.strange_words: set[str] = set()
+        """Those that stood where a keyword belongs."""
         self._open: list[tuple[str, str]] = []
         self._files = self._lines = self._characters = self._size = 0
 
