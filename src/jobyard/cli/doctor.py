@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Iterator
 
 from jobyard.doctor.report import Losses
-from jobyard.errors import UnavailableError
+from jobyard.errors import InputError, UnavailableError
 from jobyard.units import plural
 
 from .parsing import Command, Parser, client
@@ -21,13 +21,16 @@ def _add_arguments(parser: Parser) -> None:
         action="store_true",
         help="replace a damaged store with all that can be read from it; running jobs go on",
     )
+    parser.add_argument("--engine", metavar="NAME", help="also run a small job there, from this directory")
     parser.add_argument("--json", action="store_true", help="print the findings or the report as JSON")
 
 
 def _doctor(arguments: argparse.Namespace) -> int:
+    if arguments.salvage and arguments.engine:
+        raise InputError("--salvage mends the store, and tries no engine\n  do one and then the other")
     if arguments.salvage:
         return _salvage(arguments.json)
-    findings = client().doctor()
+    findings = client().doctor(engine=arguments.engine)
     if arguments.json:
         print_json(findings)
     else:
@@ -94,10 +97,14 @@ def _list(spans: list[str]) -> str:
 
 COMMANDS = {
     "doctor": Command(
-        "[--salvage] [--json]",
+        "[--engine NAME | --salvage] [--json]",
         "Checks the yard, the host and the engines, and says how to mend each finding.\n"
-        "Without --salvage it starts nothing and changes nothing. It exits with 3 if it finds an error.",
-        ["jobyard doctor", "jobyard doctor --salvage    # after it has found the store damaged"],
+        "With no option it starts nothing and changes nothing. It exits with 3 if it finds an error.",
+        [
+            "jobyard doctor",
+            "jobyard doctor --engine slurm",
+            "jobyard doctor --salvage    # after it has found the store damaged",
+        ],
         _add_arguments,
         _doctor,
     )

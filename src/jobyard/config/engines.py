@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -71,7 +72,7 @@ def _read_engine(name: str, section: Table) -> EngineConfig:
         partition="" if is_htcondor else section.take("partition", _line, section.take("queue", _line, "")),
         account=section.take("account", _line, ""),
         options=section.take("options", _lines, []),
-        translate=section.table("translate").each(_line),
+        translate=section.table("translate").each(_template),
         default_time=section.take("default_time", _whole_seconds, None),
         default_memory=section.take("default_memory", megabytes, None),
         max_time=section.take("max_time", _whole_seconds, None),
@@ -98,6 +99,11 @@ def _text(value: Any) -> str:
 def _line(value: Any) -> str:
     if re.search(r"[\r\n]", _text(value)):
         raise ValueError("must be one line")
+    return str(value)
+
+
+def _template(value: Any) -> str:
+    shlex.split(_line(value))
     return str(value)
 
 

@@ -39,6 +39,8 @@ class Request(NamedTuple):
     options: tuple[str, ...] = ()
     """The job's own, which follow the engine's."""
     checkpoints: bool = False
+    make: str = ""
+    """Jobs that differ in it cannot share a submission."""
 
 
 class Task(NamedTuple):
@@ -165,6 +167,11 @@ class Driver(abc.ABC):
     @abc.abstractmethod
     def objections(cls, config: EngineConfig, ad: dict[str, Any]) -> list[str]:
         """Warnings of what it cannot honour. Raises InputError for a job that could not run. No I/O."""
+
+    @classmethod
+    def make_of(cls, config: EngineConfig, task: Task) -> str:
+        """Raises ValueError if the job must be held. No I/O."""
+        return ""
 
     @classmethod
     def usual_folders(cls, environment: Mapping[str, str]) -> list[str]:

@@ -158,6 +158,8 @@ class Tracked:
             self.withdraw()
         elif self.wish.stop and not self.receipt and verdict is not Verdict.SUCCEEDED and verdict:
             self.end({"cause": protocol.STOPPED})
+        elif not (self.receipt or never_ran or is_overdue):
+            return  # its node may be slow to end it, or the receipt slow to show
         elif verdict is Verdict.CANCELLED:
             self.end({**facts, **fault(f"its job {self.id} was cancelled on {name}, outside jobyard{words}")})
         elif verdict in _CAUSES and not (never_ran and verdict is not Verdict.EVICTED):
@@ -170,10 +172,10 @@ class Tracked:
             self.end(
                 fault(f"its job {self.id} ended on {name} before it could start{words}: {said}; {check}")
             )
-        elif is_overdue and verdict is Verdict.SUCCEEDED:
+        elif verdict is Verdict.SUCCEEDED:
             self.hear({"is": "started", "time": time.time(), "host": name, "gpus": []})
             self.end({"cause": protocol.EXITED, "code": 0})
-        elif is_overdue or never_ran:
+        else:
             what = f"ended on {name} with no receipt{words}" if sighting else f"is no longer known to {name}"
             job = f"its job {self.id}" if self.id else "its job"
             self.end(

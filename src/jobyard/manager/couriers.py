@@ -124,13 +124,11 @@ class _Courier(Chore):
         spool = of_user(office.yard.spool, self._destination.uid)
         packer = offers.Packer(config, spool, office.yard_id, office.writer.config.kill_grace)
 
-        def offer(turn: Turn) -> list[Any]:
-            shipments = offers.offer(turn, packer, self._line, self._prefix, room, most)
-            turn.ledger.flush()
-            self._keys = turn.ledger.attempts_of(self._destination.uid, self._destination)
-            return shipments
+        def offer(turn: Turn) -> list[offers.Offer]:
+            return offers.offer(turn, packer, self._line, self._prefix, room, most)
 
-        for shipment in office.access.write_blocking(offer):
+        for shipment, keys in office.access.write_blocking(offer):
+            self._keys |= keys
             with _checking():
                 self._record(self.clerk.call("envoy", "send", pack_shipment(shipment)))
 

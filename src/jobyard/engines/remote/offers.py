@@ -7,7 +7,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from jobyard.config.engines import EngineConfig
 from jobyard.drivers import driver_class
@@ -22,6 +22,12 @@ from jobyard.store.turn import Turn
 _MOST_AT_ONCE = 10  # submissions, between two looks at what has happened
 
 
+class Offer(NamedTuple):
+    shipment: Shipment
+    keys: dict[int, int]
+    """The job of each attempt."""
+
+
 @dataclass(frozen=True)
 class Packer:
     config: EngineConfig
@@ -33,12 +39,13 @@ class Packer:
         """The task has no attempt yet. Raises ValueError if the job must be held."""
         own = request_of(job, now)
         shape = Shape(own.cpus, own.megabytes, own.gpus * WHOLE_GPU, uid=job.cluster.uid)
-        needs_ads = driver_class(self.config.kind).needs_ads
-        if not needs_ads:  # HTCondor fills these in itself
+        driver = driver_class(self.config.kind)
+        if not driver.needs_ads:  # HTCondor fills these in itself
             matchtime.fill_in(job, Machine(own.cpus, own.megabytes), shape, now)
         launch = launch_of(job, shape, self.grace, self.spool, self.yard_id, now)
         launch.update(seconds=seconds_left(job, now), wants_gpus=bool(own.gpus), stays_in_session=True)
-        return self._with_defaults(own, job), Task(0, launch, job.ad() if needs_ads else {})
+        task = Task(0, launch, job.ad() if driver.needs_ads else {})
+        return self._with_defaults(own, job)._replace(make=driver.make_of(self.config, task)), task
 
     def _with_defaults(self, own: Request, job: Job) -> Request:
         config = self.config
@@ -90,7 +97,7 @@ def wish_of(job: Job, now: float) -> Wish:
     return Wish(stop, job.state is State.SUSPENDED, seconds_left(job, now), asked)
 
 
-def offer(turn: Turn, packer: Packer, line: str, prefix: str, room: int, most: int) -> list[Shipment]:
+def offer(turn: Turn, packer: Packer, line: str, prefix: str, room: int, most: int) -> list[Offer]:
     """Up to `room` jobs from the front of the line, `most` to a shipment."""
     turn.ledger.flush()
     groups: list[tuple[Request, list[tuple[Job, Task]]]] = []
@@ -114,7 +121,7 @@ def _packed(turn: Turn, packer: Packer, line: str, room: int) -> Iterator[tuple[
             turn.record(job, lifecycle.hold(job, Hold(str(error), HoldCode.CANNOT_START), turn.now))
 
 
-def _ship(turn: Turn, prefix: str, request: Request, members: list[tuple[Job, Task]]) -> Shipment:
+def _ship(turn: Turn, prefix: str, request: Request, members: list[tuple[Job, Task]]) -> Offer:
     attempts = turn.ledger.next_numbers("last_attempt", len(members))
     token, tasks = f"{prefix}-{attempts[0]}", []
     for attempt, (job, task) in zip(attempts, members, strict=True):
@@ -123,7 +130,8 @@ def _ship(turn: Turn, prefix: str, request: Request, members: list[tuple[Job, Ta
         lifecycle.offered(job, attempt, request.megabytes)
         turn.record(job, [])
         tasks.append(task._replace(attempt=attempt))
-    return Shipment(token, label_of(members[0][0]), request, tasks)
+    keys = {attempt: job.key for attempt, (job, _) in zip(attempts, members, strict=True)}
+    return Offer(Shipment(token, label_of(members[0][0]), request, tasks), keys)
 
 
 def standing_of(job: Job, now: float) -> list[Any]:

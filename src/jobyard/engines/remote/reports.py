@@ -71,7 +71,7 @@ def _ending(job: Job, report: Report, now: float) -> Ending:
         return ending
     ran, left = ending.time - job.get("JobCurrentStartDate"), seconds_left(job, now)
     limit = f"the wall-time limit of {job.get('EngineName')}, after {format_duration(ran)}"
-    if left is not None and ran >= left - _START_UP_SECONDS:
+    if left is not None and ending.reason and ran >= left - _START_UP_SECONDS:  # the cluster was first
         ending.cause = Cause.OVER_TIME
     elif checkpoints.is_declared(job):
         ending.cause, ending.reason = Cause.STOPPED, f"it reached {limit}, and carries on as a new attempt"

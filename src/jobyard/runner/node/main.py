@@ -79,6 +79,8 @@ def _environment(launch: Launch, tag: int) -> dict[str, str]:
     if not launch["wants_gpus"]:
         given["CUDA_VISIBLE_DEVICES"] = ""
     systems = {n: value for n, value in os.environ.items() if n.startswith(_SYSTEMS_OWN + _DEVICE_LISTS)}
+    if systems.get("TMPDIR") == "/tmp":  # Slurm's default, and no directory of the job's own
+        del systems["TMPDIR"]
     return {**given, **systems, **launch["variables"], "JOBYARD_TAG": str(tag)}
 
 

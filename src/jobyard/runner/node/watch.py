@@ -39,7 +39,7 @@ class Watch:
         self._wakeups, self._waker = os.pipe()
         self._heard: set[int] = set()
         self._continued_at = -NEVER
-        self._wall_seconds: float | None = launch.get("wall_seconds")
+        self._wall_seconds: float = launch.get("wall_seconds") or NEVER
         self._checkpoint_asked = ""
         self._usage_grew = False
 
@@ -93,7 +93,7 @@ class Watch:
     def _wall_at(self) -> float:
         """When to checkpoint and leave, so as to be gone before the system's time limit."""
         attempt, wall = self._attempt, self._wall_seconds
-        if wall is None or attempt.cause or attempt.exit or (attempt.seconds or NEVER) <= wall:
+        if attempt.cause or attempt.exit or (attempt.seconds or NEVER) <= wall:
             return NEVER
         needed = self._launch["sandbox"]["checkpointing"]["grace"] + self._launch["grace"] + _WIND_UP_SECONDS
         return attempt.started + wall - min(float(needed), wall / 3)
@@ -136,7 +136,8 @@ class Watch:
 
     def _grant(self, wish: dict[str, Any], now: float) -> None:
         attempt = self._attempt
-        attempt.seconds, self._wall_seconds = wish["seconds"], wish["wall_seconds"] or self._wall_seconds
+        attempt.seconds = wish["seconds"]
+        self._wall_seconds = min(self._wall_seconds, wish["wall_seconds"] or NEVER)
         if wish["stop"]:
             self._evict(protocol.STOPPED, now)
         elif attempt.set_suspended(wish["suspended"], now):
