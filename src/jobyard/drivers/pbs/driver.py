@@ -1,0 +1,276 @@
+"""Submits, follows and ends jobs. One qstat asks about all of them, by their ids."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import os
+import pwd
+import re
+import shlex
+import stat
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from jobyard.config.engines import EngineConfig
+from jobyard.errors import InputError
+from jobyard.runner.node.layout import BELL
+
+from ..commands import Answer, CommandError
+from ..contract import BusyError, Driver, Handle, Limits, Phase, RefusedError, Shipment, Sighting, Verdict
+from ..script import batch_script, orders_of
+from . import qsub, records
+from .records import JobId, Record, Status
+from .roster import Entry, read_roster, write_roster
+from .traces import Traces, noting_a_rerun
+
+_FULL = re.compile(
+    r"would exceed .*limit|maximum number of jobs|array job exceeds .* size limit|resource temporarily", re.I
+)
+_NO_ANSWER = re.compile(
+    r"(cannot|could ?n.t) connect to (server|cluster)|connection (refused|reset|timed|table)|auth: |"
+    r"communication fail|protocol (error|fail)|end of file|premature end|no free connections|no permission\.|"
+    r"shutting down|system error|internal error|pbs_iff|error \(?[0-9]{5}\b",
+    re.I,
+)
+_GONE = re.compile(r"unknown job id|job has finished", re.I)
+# A node that cannot be reached is no reason to stop asking the server. The wish is repeated.
+_NOTHING_TO_DO = re.compile(rf"{_GONE.pattern}|invalid for (state|finished)|connect to MOM", re.I)
+_NO_HISTORY = "not configured to maintain job history"
+_UNKNOWN, _FINISHED = 153, 35  # exit codes
+_HISTORY_SECONDS = 300.0
+_IDS_A_QUERY, _IDS_A_COMMAND = 5000, 200
+_CONF_BYTES = 65536
+
+
+class Pbs(Driver):
+    title = "PBS"
+    programs = ("qsub", "qstat", "qselect", "qdel", "qsig")
+    variables = (
+        *("PBS_CONF_FILE", "PBS_EXEC", "PBS_HOME", "PBS_SERVER", "PBS_DEFAULT", "PBS_SERVER_HOST_NAME"),
+        *("PBS_PRIMARY", "PBS_SECONDARY", "PBS_BATCH_SERVICE_PORT", "PBS_AUTH_METHOD", "PBS_ENCRYPT_METHOD"),
+    )
+
+    _had_no_history_at = -math.inf
+
+    @classmethod
+    def objections(cls, config: EngineConfig, ad: dict[str, Any]) -> list[str]:
+        return qsub.objections_to(config, ad)
+
+    @classmethod
+    def usual_folders(cls, environment: Mapping[str, str]) -> list[str]:
+        conf = environment.get("PBS_CONF_FILE") or "/etc/pbs.conf"
+        prefix = environment.get("PBS_EXEC") or _prefix_in(conf)
+        return [f"{prefix.rstrip('/')}/bin"] if prefix else []
+
+    def limits(self, partition: str) -> Limits:
+        """A site may hide them; qsub then has the last word."""
+        server = next(iter(self._listing("-B").values()), {})
+        is_known = "partition" not in self.config.translate and not qsub.names_a_queue(self.config.options)
+        return records.limits_of(server, self._listing("-Q") if is_known else {}, partition)
+
+    def _listing(self, option: str) -> dict[str, Record]:
+        answer = _heard(self.commands.run(["qstat", option, "-f"]))
+        return {} if answer.code else records.parse_records(answer.output)
+
+    def _script_path(self, shipment: Shipment) -> str:
+        return f"{self.depot.folder(shipment.token)}/script"
+
+    def _script(self, shipment: Shipment) -> str:
+        index = "$PBS_ARRAY_INDEX" if shipment.tasks[1:] else "0"
+        first, rest = batch_script(self.config, self.depot, shipment.token, index).split("\n", 1)
+        return f"{first}\n{noting_a_rerun(self.depot.folder(shipment.token), index)}\n{rest}"
+
+    def _command(self, shipment: Shipment) -> list[str]:
+        last = len(shipment.tasks) - 1
+        shell = self._script(shipment).partition("\n")[0].removeprefix("#!").split()
+        return [
+            # Without -f, qsub leaves a daemon that could submit after we have given up on it.
+            *("qsub", "-f", "-m", "n", "-o", "/dev/null", "-e", "/dev/null"),
+            *qsub.options_for(self, shipment.request),
+            *("-N", _name(shipment.token)),
+            *(("-J", f"0-{last}") if last else ()),  # PBS refuses an array of one
+            # A script given to qsub runs under a login shell, whose death by SIGTERM ends the grace time.
+            *("--", *shell, self._script_path(shipment)),
+        ]
+
+    def describe(self, shipment: Shipment) -> str:
+        path, script = shlex.quote(self._script_path(shipment)), self._script(shipment)
+        return f"cat >{path} <<'END'\n{script}END\n{shlex.join(self._command(shipment))}\n"
+
+    def submit(self, shipment: Shipment) -> list[str]:
+        try:
+            command = self._command(shipment)
+        except InputError as error:
+            raise RefusedError(str(error).partition("\n")[0]) from None
+        self.depot.stock(shipment.token, orders_of(shipment))
+        with open(self._script_path(shipment), "wb") as file:
+            file.write(self._script(shipment).encode("utf-8", "surrogateescape"))
+        answer = self.commands.run(command)
+        count = len(shipment.tasks)
+        if jobs := [job for job in _ids_in(answer) if job.is_array == (count > 1)]:
+            self._roster[shipment.token] = Entry(jobs[-1], count, shipment.request.seconds or None)
+            self._save_roster()
+            return [jobs[-1].task(index) for index in range(count)]
+        if not _heard(answer).code:
+            raise CommandError(f"qsub printed no job id: {answer.complaint}")
+        complaint = answer._replace(errors=answer.errors.partition("usage:")[0]).complaint
+        raise (BusyError if _FULL.search(complaint) else RefusedError)(complaint)
+
+    @functools.cached_property
+    def _roster(self) -> dict[str, Entry]:
+        """A job stays in it until it has left the queue, even after its token is forgotten."""
+        return read_roster(f"{self.depot.path}/pbs-jobs.json")
+
+    def _save_roster(self) -> None:
+        write_roster(f"{self.depot.path}/pbs-jobs.json", self._roster)
+
+    def poll(self, tokens: Collection[str], in_doubt: bool) -> list[Sighting]:
+        roster, before = self._roster, Traces(self.depot)
+        saved = dict(roster)
+        for token in tokens:
+            if token not in roster and (job := self._find(token)):
+                roster[token] = Entry(job, 1, None)
+            before.look(token)
+        if not tokens and not roster:  # the question is only whether the server is back
+            self.commands.run(["qstat", "-B"]).checked()
+        jobs = self._look([entry.job for entry in roster.values()])
+        sightings, after = [], Traces(self.depot)
+        for token, entry in list(roster.items()):
+            listed = _own(jobs, entry.job, token)
+            if listed:
+                entry = roster[token] = _updated(entry, listed[None])
+            seen = list(self._sight(token, entry, listed, before, after))
+            if token in tokens or any(each.phase is not Phase.OVER for each in seen):
+                sightings += seen
+            else:
+                del roster[token]
+        if roster != saved:
+            self._save_roster()
+        return sightings
+
+    def _sight(
+        self, token: str, entry: Entry, listed: dict[int | None, Record], before: Traces, after: Traces
+    ) -> Iterator[Sighting]:
+        for index in range(entry.tasks):
+            record = listed.get(index if entry.job.is_array else None)
+            status = records.status_of(record) if record else None
+            if not record and listed and records.status_of(listed[None]).phase is not Phase.OVER:
+                status = Status(Phase.WAITING)  # a subjob is not gone while its array is there
+            elif status and status.phase is Phase.WAITING and before.is_claimed(token, index):
+                status = Status(Phase.WAITING, "requeued", Verdict.EVICTED)  # a subjob shows no sign of it
+            elif not status or (status.phase is Phase.OVER and not status.verdict):
+                if status and self._has_history and not after.is_claimed(token, index):
+                    status = status._replace(verdict=Verdict.CANCELLED)  # a run would have left a record
+                else:
+                    status = after.ending(token, index, entry.seconds) or status
+            if status:
+                seconds = record and records.seconds_of(record.get("Resource_List.walltime", ""))
+                yield Sighting(token, index, entry.job.task(index), *status, seconds or None)
+
+    @property
+    def _has_history(self) -> bool:
+        """An admin may turn it on, so a refusal is believed only for a while."""
+        return time.monotonic() > self._had_no_history_at + _HISTORY_SECONDS
+
+    def _ask(self, program: str, *words: str) -> Answer:
+        """With history if there is any. If there is none, -x lists nothing at all, and exits with 0."""
+        if self._has_history:
+            answer = self.commands.run([program, "-x", *words])
+            if _NO_HISTORY not in answer.errors:
+                return answer
+            self._had_no_history_at = time.monotonic()
+        answer = self.commands.run([program, *words])
+        if answer.code != _FINISHED:
+            return answer
+        self._had_no_history_at = -math.inf
+        return self.commands.run([program, "-x", *words])
+
+    def _find(self, token: str) -> JobId | None:
+        owner = []
+        with contextlib.suppress(KeyError):
+            owner = ["-u", pwd.getpwuid(os.getuid()).pw_name]
+        return next(iter(_ids_in(_heard(self._ask("qselect", *owner, "-N", _name(token))).checked())), None)
+
+    def _look(self, asked: list[JobId]) -> dict[int, dict[int | None, Record]]:
+        jobs: dict[int, dict[int | None, Record]] = {}
+        for ids in _batches(sorted({job.whole() for job in asked}), _IDS_A_QUERY):
+            # -E makes it one request. -w keeps a line break in a value from starting a line.
+            answer = _heard(self._ask("qstat", "-f", "-w", "-t", "-E", *ids))
+            found = records.parse_jobs(answer.output)
+            some_are_gone = answer.code in (0, _UNKNOWN) and _GONE.search(answer.errors)
+            if _NO_HISTORY in answer.errors or not (some_are_gone or (found and not answer.code)):
+                raise CommandError(answer.complaint if answer.errors else "qstat listed nothing")
+            jobs |= found
+        return jobs
+
+    def cancel(self, handles: list[Handle]) -> None:
+        """qdel cannot be told a name, so each id is first seen to be still ours."""
+        doomed: dict[tuple[str, JobId], set[int | None]] = defaultdict(set)
+        for handle in handles:
+            if job := JobId.parse(handle.id):
+                doomed[handle.token, job._replace(position=None)].add(job.position)
+        jobs, ids = self._look([job for _, job in doomed]), []
+        for (token, job), positions in doomed.items():
+            listed = _own(jobs, job, token)
+            live = {n for n, record in listed.items() if records.status_of(record).phase is not Phase.OVER}
+            is_complete = len(listed) > _updated(Entry(job, 1, None), listed.get(None, {})).tasks
+            if live and (not job.is_array or (is_complete and live <= {None, *positions})):
+                ids.append(job.whole())
+            elif live:
+                ids += (job.task(n) for n in positions if n is not None and (n in live or n not in listed))
+        self._tell(["qdel"], ids)
+
+    def ring(self, handles: list[Handle]) -> None:
+        self._tell(["qsig", "-s", str(BELL)], [handle.id for handle in handles if JobId.parse(handle.id)])
+
+    def _tell(self, command: list[str], ids: list[str]) -> None:
+        for batch in _batches(ids, _IDS_A_COMMAND):
+            answer = self.commands.run([*command, *batch])
+            lines = list(filter(str.strip, answer.errors.splitlines()))
+            if answer.code and not (lines and all(map(_NOTHING_TO_DO.search, lines))):
+                raise CommandError(answer.complaint)
+
+
+def _name(token: str) -> str:
+    return f"jobyard.{token}"
+
+
+def _batches(ids: Sequence[str], size: int) -> Iterator[Sequence[str]]:
+    return (ids[start : start + size] for start in range(0, len(ids), size))
+
+
+def _heard(answer: Answer) -> Answer:
+    if _NO_ANSWER.search(answer.errors):
+        raise CommandError(answer.complaint)
+    return answer
+
+
+def _ids_in(answer: Answer) -> list[JobId]:
+    return list(filter(None, map(JobId.parse, answer.text.splitlines())))
+
+
+def _own(jobs: dict[int, dict[int | None, Record]], job: JobId, token: str) -> dict[int | None, Record]:
+    """Nothing if its number has been given to another job since."""
+    listed = jobs.get(job.number, {})
+    return listed if records.is_named(listed.get(None, {}), _name(token)) else {}
+
+
+def _updated(entry: Entry, record: Record) -> Entry:
+    last = re.fullmatch(r"0-([0-9]{1,5})(%[0-9]+)?", record.get("array_indices_submitted", ""))
+    seconds = records.seconds_of(record.get("Resource_List.walltime", ""))
+    return Entry(entry.job, int(last[1]) + 1 if last else entry.tasks, seconds or entry.seconds)
+
+
+def _prefix_in(path: str) -> str:
+    """A manager that is root reads for its users only what they could read themselves."""
+    with contextlib.suppress(OSError):
+        mode = os.stat(path).st_mode
+        if stat.S_ISREG(mode) and (mode & stat.S_IROTH or os.geteuid()):
+            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+                values = re.findall(rb"^[ \t]*PBS_EXEC=([^\0\n:]*)$", file.read(_CONF_BYTES) or b"", re.M)
+            return os.fsdecode(values[-1].strip()) if values else ""
+    return ""
