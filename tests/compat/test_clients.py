@@ -27,3 +27,14 @@ def test_parsl(condor, yard):
     ad = yard.ad("1.0")
     assert (ad["MemoryProvisioned"], ad["ShouldTransferFiles"]) == (1536, "YES")
     assert ad["JobStatus"] in (REMOVED, COMPLETED)
+
+
+def test_pycondor(condor, yard):
+    fails_once = '[ "$1" != right ] || [ -e tried ] || { : > tried; exit 1; }'
+    condor.write("step.sh", f'#!/bin/sh\n{fails_once}\necho "$@" >> steps\n')
+    printed = run_program(condor, "with_pycondor.py")
+    assert "1 job(s) submitted to cluster 1." in printed
+    assert condor.out(f"condor_wait {printed.split()[-1]}.dagman.log") == "All jobs done.\n"
+    assert condor.out("condor_history 1 -af ExitCode DAG_NodesDone") == "0 4\n"
+    steps = (yard.work / "steps").read_text().splitlines()
+    assert (sorted(steps[:2]), steps[2:]) == (["left 3", "right 4"], ["middle 5", "last 6"])

@@ -9,11 +9,11 @@ import pytest
 from jobyard.cli.compat import NAMES
 
 
-def test_writes_nine_commands_that_answer_without_a_manager(yard, condor):
+def test_writes_ten_commands_that_answer_without_a_manager(yard, condor):
     done = yard("compat", "install", "new/bin")
     directory = yard.work / "new/bin"
     assert sorted(done.stdout.split()) == sorted(map(str, directory.iterdir()))
-    assert len(done.stdout.split()) == 9
+    assert len(done.stdout.split()) == 10
     assert "export PATH=" in done.stderr
     for name in NAMES:
         assert condor.out(f"new/bin/{name} -help").startswith(f"Usage: {name} ")

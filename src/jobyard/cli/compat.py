@@ -18,7 +18,7 @@ from .terminal import note, safe
 
 NAMES = [
     f"condor_{verb}"
-    for verb in ("submit", "q", "rm", "hold", "release", "history", "status", "wait", "version")
+    for verb in ("submit", "submit_dag", "q", "rm", "hold", "release", "history", "status", "wait", "version")
 ]
 
 _MARK = "# A jobyard look-alike, written by `jobyard compat install`."

@@ -93,7 +93,7 @@ class _Request:
         elif ready:
             has_conditions = self._constraints or self._statuses != self._verb.statuses
             selection = Selection(
-                list(ready), (), self._constraints, self._statuses if has_conditions else ()
+                list(ready), (), self._constraints, self._statuses if has_conditions else (), with_nodes=True
             )
             ended_meanwhile = {entry["id"] for entry in self._act(selection)["unaffected"]}
             ready = {i for i in ready if str(i) not in ended_meanwhile}
@@ -115,7 +115,9 @@ class _Request:
         return {id_of(ad): ad["JobStatus"] for ad in ads}
 
     def _any_ready(self, cluster: JobId) -> bool:
-        return self._any(Selection([cluster], (), self._constraints, self._statuses), "queue")
+        return self._any(
+            Selection([cluster], (), self._constraints, self._statuses, with_nodes=True), "queue"
+        )
 
     def _any(self, selection: Selection, scope: Scope) -> bool:
         return any(selection.jobs(self._yard, scope, (), limit=1))

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
     from .connection import Connection
 
-READS = ("JobBatchName", "QDate")
+_NODE_JOBS = {"running": "DAG_JobsRunning", "idle": "DAG_JobsIdle", "held": "DAG_JobsHeld"}
+READS = ("JobBatchName", "QDate", "DAG_NodesTotal", "DAG_NodesDone", "DAGScript", *_NODE_JOBS.values())
 
 _MOST_BATCHES = 10_000  # in one summary
 
@@ -25,8 +26,16 @@ def batch_table(yard: Connection, ads: list[Ad]) -> Iterator[str]:
     batches: dict[str | int, list[Ad]] = {}
     for ad in ads:
         batches.setdefault(ad.get("JobBatchName") or ad["ClusterId"], []).append(ad)
-    done, total = _sizes(yard, sorted({ad["ClusterId"] for ad in ads}))
-    rows = [_row(key, jobs) | {"done": done[key], "total": total[key]} for key, jobs in batches.items()]
+    flows = {key for key, jobs in batches.items() if any(map(_is_workflow, jobs))}
+    done, total = _sizes(
+        yard, sorted({ad["ClusterId"] for key in batches.keys() - flows for ad in batches[key]})
+    )
+    rows = [
+        _workflow_row(key, jobs)
+        if key in flows
+        else _row(key, jobs) | {"done": done[key], "total": total[key]}
+        for key, jobs in batches.items()
+    ]
     counted = {"DONE": "done", "RUN ": "running", "IDLE": "idle", "HOLD": "held", "TOTAL": "total"}
     if rows and not any(row["held"] for row in rows):
         del counted["HOLD"]
@@ -71,4 +80,22 @@ def _row(key: str | int, jobs: list[Ad]) -> Ad:
         "idle": statuses[IDLE],
         "held": statuses[HELD],
         "ids": ids,
+    }
+
+
+def _is_workflow(ad: Ad) -> bool:
+    return type(ad.get("DAG_NodesTotal")) is int and type(ad.get("DAG_NodesDone")) is int
+
+
+def _workflow_row(key: str | int, jobs: list[Ad]) -> Ad:
+    """As in HTCondor, DONE and TOTAL count nodes, and the other columns the nodes' jobs."""
+    flows = list(filter(_is_workflow, jobs))
+    node_jobs = [job for job in jobs if not (_is_workflow(job) or "DAGScript" in job)]
+    row = _row(key, node_jobs or flows[:1])
+    if not node_jobs and flows[0]["JobStatus"] == RUNNING:
+        row |= {column: flows[0].get(name) for column, name in _NODE_JOBS.items()}
+    return row | {
+        "submitted": date(flows[0]["QDate"]),
+        "done": sum(flow["DAG_NodesDone"] for flow in flows),
+        "total": sum(flow["DAG_NodesTotal"] for flow in flows),
     }

@@ -39,8 +39,9 @@ class Given:
 
 
 class Arguments:
-    def __init__(self, command: str, flags: Sequence[Flag], words: list[str]) -> None:
+    def __init__(self, command: str, flags: Sequence[Flag], words: list[str], any_case: bool = False) -> None:
         self.command = command
+        self._any_case = any_case
         self.given: list[Given] = []
         self.operands: list[str] = []
         pending = words[::-1]
@@ -53,6 +54,7 @@ class Arguments:
 
     def _take(self, word: str, flags: Sequence[Flag], pending: list[str]) -> Given:
         typed, _, qualifier = word[1:].removeprefix("-").partition(":")
+        typed = typed.lower() if self._any_case else typed
         flag = next((flag for flag in flags if flag.answers_to(typed)), None)
         if flag is None or (qualifier and not flag.takes_qualifier):
             raise InputError(f"unrecognized argument {word:.80}\n  {self._hint(typed, flags)}")

@@ -11,7 +11,7 @@ from jobyard.cli.terminal import safe
 from jobyard.errors import InputError
 from jobyard.host import user_name
 
-from . import batches, identity, jobcolumns
+from . import batches, identity, jobcolumns, nodes
 from .connection import Connection
 from .flags import Arguments, Flag, ignored
 from .output import OUTPUT_FLAGS, Output
@@ -42,7 +42,7 @@ _STATUS_WORDS = {
 
 
 class _Listing:
-    def __init__(self, arguments: Arguments, warn: Warn) -> None:
+    def __init__(self, arguments: Arguments, warn: Warn, is_table: bool) -> None:
         self._arguments = arguments
         self._yard = Connection(on_warning=warn)
         self._limit = arguments.number("limit")
@@ -55,7 +55,10 @@ class _Listing:
         is_unasked = not (ids or owners or "allusers" in arguments) and self._log is None
         if is_unasked and self._yard.is_shared and os.geteuid() != 0:
             owners = [user_name()]
-        self._selection = Selection(ids, owners, constraints_of(arguments), _STATUS_FLAGS.get(self._only, ()))
+        statuses = _STATUS_FLAGS.get(self._only, ())
+        is_batches = is_table and not arguments.last("analyze", "better-analyze") and self._columns() is None
+        with_nodes = is_batches or "dag" in arguments
+        self._selection = Selection(ids, owners, constraints_of(arguments), statuses, with_nodes)
 
     def jobs(self, names: Collection[str]) -> Iterator[Ad]:
         if self._log is None:
@@ -68,6 +71,8 @@ class _Listing:
         width, columns = line_width(self._arguments), self._columns()
         is_totals = "totals" in self._arguments
         ads = list(self.jobs(() if is_totals else names_read(columns) if columns else batches.READS))
+        if columns and "dag" in self._arguments:
+            ads = nodes.in_tree_order(ads)
         print(f"{self._banner()} @ {time.strftime('%m/%d/%y %H:%M:%S')}")
         if not is_totals:
             print_lines(table(columns, ads) if columns else batches.batch_table(self._yard, ads), width)
@@ -100,12 +105,13 @@ class _Listing:
             return None
         clocks = {"cputime": jobcolumns.CPU_TIME, "currentrun": jobcolumns.CURRENT_RUN}
         time_column = clocks[clock.name] if clock else jobcolumns.RUN_TIME
-        return {
+        columns = {
             "": jobcolumns.queue_columns(time_column),
             "run": jobcolumns.running_columns(time_column),
             "idle": jobcolumns.IDLE_COLUMNS,
             "hold": jobcolumns.HELD_COLUMNS,
         }[self._only]
+        return [columns[0], nodes.NAME_COLUMN, *columns[2:]] if "dag" in self._arguments else columns
 
     def _banner(self) -> str:
         source = (
@@ -148,7 +154,8 @@ def _totals(counts: Counter[int]) -> str:
 
 
 def _q(arguments: Arguments, warn: Warn) -> int:
-    output, listing = Output(arguments), _Listing(arguments, warn)
+    output = Output(arguments)
+    listing = _Listing(arguments, warn, output.is_table)
     if arguments.last("analyze", "better-analyze"):
         if not output.is_table:
             warn("an analysis is plain text, so the flags for other output have no effect")
@@ -179,6 +186,9 @@ TOOLS = {
             Flag("-userlog FILE", "the jobs in this user log, in place of the queue"),
             Flag("-ba[tch]", "one row a batch, which is the default"),
             Flag("-nob[atch]", "one row a job"),
+            Flag(
+                "-dag", "a workflow's id includes its nodes; with -nobatch they are listed under it by name"
+            ),
             Flag("-cpu[time]", "CPU time in place of run time"),
             Flag("-cur[rentrun]", "the time of the current run only"),
             Flag("-to[tals]", "only the totals"),
@@ -186,7 +196,6 @@ TOOLS = {
             Flag("-an[alyze]", "say why each job waits or is held, as `jobyard why` does"),
             Flag("-be[tter-analyze]", "the same, with its requirements"),
             *OUTPUT_FLAGS,
-            ignored("-dag", "jobs are listed in order of id"),
             ignored("-stream[-results]", "the output is the same without it"),
             *SCHEDULER_FLAGS,
         ],

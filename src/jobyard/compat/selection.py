@@ -62,7 +62,10 @@ class Selection:
         owners: Sequence[str] = (),
         constraints: Sequence[Term] = (),
         statuses: Collection[int] = (),
+        with_nodes: bool = False,
     ) -> None:
+        """`with_nodes`: a workflow's id stands for the jobs that it queued, as well as for its own."""
+        self._with_nodes = with_nodes
         self._ids = ids
         # An owner may be given as USER@HOST, and an account's own name may have an @ too.
         self._owners = list(
@@ -93,6 +96,7 @@ class Selection:
             not (self._ids or self._owners)
             or view["Owner"].lower() in map(str.lower, self._owners)
             or any(_names(job_id, view) for job_id in self._ids)
+            or (self._with_nodes and not self._owners and "DAGMemberOf" in view)
         )
         has_status = not self._statuses or view["JobStatus"] in self._statuses
         return is_named and has_status and all(constraint.holds(view) for constraint in self._constraints)
@@ -104,6 +108,10 @@ class Selection:
         if self.needs_view:
             views = filter(self.covers, map(condor_view, yard.known_jobs(self.ids, scope, None, (), None)))
             return itertools.islice(views, limit)
+        if self._ids and not self._with_nodes:
+            clusters = {job_id.cluster for job_id in self._ids}
+            named = (ad for ad in self._fetch(yard, scope, names, None) if ad["ClusterId"] in clusters)
+            return itertools.islice(named, limit)
         return itertools.islice(self._fetch(yard, scope, names, limit), limit)
 
     def _fetch(

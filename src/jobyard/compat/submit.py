@@ -6,7 +6,6 @@ import contextlib
 import itertools
 import os
 import sys
-import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -23,8 +22,6 @@ from .view import condor_view, id_of
 
 if TYPE_CHECKING:
     from .tool import Warn
-
-_LOG_SECONDS = 15.0
 
 
 def _submit(arguments: Arguments, warn: Warn) -> int:
@@ -81,21 +78,8 @@ def _send(submission: Submission, yard: Connection) -> None:
     path = os.path.join(ad["Iwd"], ad.get("UserLog") or os.devnull)
     reader = userlog.LogReader(path, os.path.getsize(path) if os.path.exists(path) else 0)
     yard.send(submission)
-    if not _is_writable_file(path):
-        return
-    deadline = time.monotonic() + _LOG_SECONDS
-    with contextlib.suppress(InputError):  # a file that holds other text too
-        while time.monotonic() < deadline:
-            with contextlib.suppress(OSError):
-                if any((e.cluster, e.proc) == (cluster.id, cluster.count - 1) for e in reader.new_events()):
-                    return
-            time.sleep(0.02)
-
-
-def _is_writable_file(path: str) -> bool:
-    if os.path.exists(path):
-        return os.path.isfile(path) and os.access(path, os.W_OK)
-    return os.access(os.path.dirname(path), os.W_OK)
+    if userlog.can_write(path):
+        userlog.await_job(reader, cluster.id, cluster.count - 1)
 
 
 def _write_ads(submission: Submission, path: str) -> None:

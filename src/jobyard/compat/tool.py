@@ -29,15 +29,22 @@ _COMMON_FLAGS = [
 
 class Tool:
     def __init__(
-        self, usage: str, description: str, flags: list[Flag], execute: Callable[[Arguments, Warn], int]
+        self,
+        usage: str,
+        description: str,
+        flags: list[Flag],
+        execute: Callable[[Arguments, Warn], int],
+        *,
+        any_case: bool = False,
     ) -> None:
         self._usage = usage
         self._description = description
-        self._flags = flags + _COMMON_FLAGS
+        self._flags = flags + [flag for flag in _COMMON_FLAGS if all(own.name != flag.name for own in flags)]
+        self._any_case = any_case
         self._execute = execute
 
     def invoke(self, name: str, words: list[str]) -> int:
-        arguments = Arguments(name, self._flags, words)
+        arguments = Arguments(name, self._flags, words, self._any_case)
         if "help" in arguments:
             print(self._help(name))
             return 0

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import time
 
 from jobyard.errors import InputError
 
@@ -11,6 +13,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from jobyard.logs.parse import Damage, Logged
+
+_LOG_SECONDS = 15.0
 
 
 class LogReader:
@@ -53,3 +57,20 @@ class LogReader:
             raise InputError(
                 f"{self._path} is not a user log\n  name the file that `log` names in the submit file"
             )
+
+
+def can_write(path: str) -> bool:
+    if os.path.exists(path):
+        return os.path.isfile(path) and os.access(path, os.W_OK)
+    return os.access(os.path.dirname(path), os.W_OK)
+
+
+def await_job(reader: LogReader, cluster: int | None, proc: int) -> None:
+    """Gives the log a while to show a new event of this job."""
+    deadline = time.monotonic() + _LOG_SECONDS
+    with contextlib.suppress(InputError):  # a file that holds other text too
+        while time.monotonic() < deadline:
+            with contextlib.suppress(OSError):
+                if any((event.cluster, event.proc) == (cluster, proc) for event in reader.new_events()):
+                    return
+            time.sleep(0.02)
