@@ -103,6 +103,7 @@ async def _serve(yard: Yard, lock: int, on_ready: Callable[[], None], launched: 
         socket=yard.reachable_socket(os.open(yard.home, os.O_RDONLY)),
         visible_gpus=os.environ.get("CUDA_VISIBLE_DEVICES"),
         stopped=False,
+        recalls_jobs=False,
         in_use=True,
     )
     if launched:

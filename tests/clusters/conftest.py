@@ -26,10 +26,7 @@ def running_site():
 
         def get(kind):
             if kind not in started:
-                site = site_of(kind)
-                site.start()
-                stack.callback(site.stop)
-                started[kind] = site
+                started[kind] = stack.enter_context(site_of(kind).running())
             return started[kind]
 
         yield get

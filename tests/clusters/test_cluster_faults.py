@@ -125,3 +125,16 @@ def test_a_frozen_controller_fails_no_job(cluster, yard):
 def test_doctor_runs_a_real_job(cluster, yard):
     findings = yard.json("doctor", "--engine", "campus")
     assert any("ran a job" in finding["message"] for finding in findings if finding["level"] == "ok")
+
+
+def test_stopping_with_kill_jobs_takes_them_back(cluster, yard):
+    job = yard.gated("g")
+    until(lambda: yard.starts("g"))
+    yard.reaches(job, RUNNING)
+    with cluster.closed():
+        remote_id(yard, yard.sh("true"))
+        yard("daemon", "stop", "--kill-jobs")
+        until(lambda: not cluster.unfinished())
+    yard.open("g")
+    yard("wait", 1, 2)
+    assert len(yard.starts("g")) == 2

@@ -1,6 +1,5 @@
 """Slurm's own traps, on a real one."""
 
-import contextlib
 import itertools
 import os
 import signal
@@ -177,18 +176,8 @@ def test_a_timeout_is_no_success(slurm, yard):
     finish_counter(yard, counter, 70)
 
 
-@contextlib.contextmanager
-def own_cluster():
-    site = Slurm()
-    site.start()
-    try:
-        yield site
-    finally:
-        site.stop()
-
-
 def test_an_id_that_slurm_gave_out_again_is_not_our_job(make_yard, tmp_path):
-    with own_cluster() as site:
+    with Slurm().running() as site:
         yard = site.yard(make_yard, tmp_path)
         with site.closed():
             yard.sh("echo run >> runs")
@@ -208,7 +197,7 @@ def test_an_id_that_slurm_gave_out_again_is_not_our_job(make_yard, tmp_path):
 
 
 def test_jobs_outlast_a_controller_that_is_down(make_yard, tmp_path):
-    with own_cluster() as site:
+    with Slurm().running() as site:
         yard = site.yard(make_yard, tmp_path)
         site.configure(yard, 'timeout = "2s"')
         running, _ = started(yard)

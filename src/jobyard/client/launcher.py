@@ -203,6 +203,8 @@ def stop(yard: Yard, kill_jobs: bool) -> None:
         return
     with one_at_a_time(yard, "stop"):
         yard.check_host()
+        if kill_jobs and yard.read_owner():
+            yard.write_owner(recalls_jobs=True)  # only the manager can reach those on clusters
         _end_holder(yard.launcher_lock, _STOP_SECONDS)
         _end_holder(yard.lock, _STOP_SECONDS)
         if yard.read_owner():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import dataclasses
 import os
@@ -15,6 +16,7 @@ from jobyard.config.engines import EngineConfig
 from jobyard.drivers.contract import pack_shipment
 from jobyard.engines.remote import offers, reports
 from jobyard.errors import InputError
+from jobyard.model import lifecycle
 from jobyard.model.destination import Destination
 from jobyard.model.ids import cluster_of
 from jobyard.model.machine import decode_shape, line_to
@@ -31,6 +33,8 @@ News = dict[Destination, set[int]]
 """For each destination with something to do, the keys of jobs whose attempt may need an order."""
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 5.0
+_RECALL_SECONDS = 12.0  # `daemon stop` waits 20
+_RECALLED = "the manager was stopped with --kill-jobs"
 
 
 def depot_of(yard: Yard, destination: Destination) -> str:
@@ -180,6 +184,23 @@ class Couriers:
         return (
             f"{destination.engine} cannot be used: {courier.problem}" if courier.problem else courier.obstacle
         )
+
+    async def recall(self) -> None:
+        """If `daemon stop --kill-jobs` asked for it, takes all jobs back from their clusters."""
+
+        def abroad(store: Reader) -> list[int]:
+            return sorted(set().union(*_by_destination(store, list(store.attempts().values())).values()))
+
+        def vacate(turn: Turn) -> None:
+            turn.ledger.flush()
+            for job in map(turn.job, abroad(turn.ledger)):
+                turn.change(job, lifecycle.vacate(job, job.stop_reason or _RECALLED, turn.now))
+
+        if self._couriers and self._office.yard.read_owner().get("recalls_jobs"):
+            await self._office.access.write(vacate)
+            deadline = time.monotonic() + _RECALL_SECONDS
+            while await self._office.access.read(abroad) and time.monotonic() < deadline:
+                await asyncio.sleep(0.05)
 
     def finish(self) -> None:
         self._is_finished = True

@@ -27,6 +27,14 @@ class Site:
     def stop(self):
         pass
 
+    @contextlib.contextmanager
+    def running(self):
+        self.start()
+        try:
+            yield self
+        finally:
+            self.stop()
+
     def yard(self, make_yard, tmp_path):
         """A yard that sends its jobs here."""
         yard = make_yard(tmp_path / "yard")
