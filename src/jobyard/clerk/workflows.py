@@ -101,6 +101,7 @@ def _read_node(
         environ=environ,
         new_cluster_id=lambda: order["cluster"],
         map_location=Config(locations=locations).map_location if locations else str,
+        engine_kind=engine_kind,
     )
     check_one_cluster(node, len(submission.clusters))
     return {"jobs": next(map(vars, submission.clusters), None), "warnings": submission.warnings}

@@ -285,10 +285,16 @@ class Client(EventClient, WorkflowClient):
         from .output import read_output
         from .waiting import Poller
 
-        ads = self.jobs(
-            job_id, attrs=["ClusterId", "ProcId", "JobStatus", "NumJobStarts", "Iwd", "OwnerUid", *streams]
-        )
+        names = ["ClusterId", "ProcId", "JobStatus", "NumJobStarts", "Iwd", "OwnerUid", "DAG_File", *streams]
         poller = Poller(self._transport, self._warn) if follow else None
+        ads = list(self.jobs(job_id, attrs=names))
+        if ads and "DAG_File" in ads[0]:
+            from .workflow_output import read_nodes_output
+
+            own_id = ads[0]["ClusterId"]
+            return read_nodes_output(
+                self._transport, own_id, lambda: self.jobs(own_id, attrs=names), streams, poller
+            )
         return read_output(self._transport, ads, streams, poller, self._warn)
 
     def wait(

@@ -20,7 +20,7 @@ from jobyard.submit.dag import apply_rescue, find_rescue, read_dag, read_node_jo
 from jobyard.yard import Yard
 
 from .command import as_native, as_text, current_umask, working_directory
-from .submitting import assignment_words, config_for_submitting
+from .submitting import assignment_words, config_for_submitting, engine_kind
 
 if TYPE_CHECKING:
     from .command import Text
@@ -125,6 +125,7 @@ class DagFile:
                         environ=self._environ,
                         new_cluster_id=ids.__next__,
                         map_location=map_location,
+                        engine_kind=engine_kind(config, engine),
                     )
                     check_one_cluster(node, len(jobs.clusters))
                 except InputError as error:

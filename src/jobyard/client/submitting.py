@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from jobyard.config import Config, load_config
+from jobyard.config.engines import EngineConfig
 from jobyard.errors import InputError
 from jobyard.submit import Submission, read_submit_file
 from jobyard.submit.limits import MAX_FILE_BYTES
@@ -29,12 +30,13 @@ def config_for_submitting(yard: Yard) -> Config:
         return load_config(yard.config)
     with contextlib.suppress(NotListeningError, BrokenConnectionError):
         status, _ = Transport(yard, print).exchange(encode_request("GET", "/status", None), _STATUS_SECONDS)
-        return Config(locations=status["locations"])
+        engines = {name: EngineConfig(**values) for name, values in status["engines"].items()}
+        return Config(locations=status["locations"], default_engine=status["default_engine"], engines=engines)
     return Config()
 
 
 def engine_kind(config: Config, engine: str | None) -> str:
-    """The manager judges the name: a user of a shared yard cannot read the file that defines it."""
+    """An unknown name is left for the manager to refuse, since it may know more engines."""
     with contextlib.suppress(InputError):
         if chosen := config.engine(engine):
             return chosen.kind

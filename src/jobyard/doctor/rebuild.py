@@ -22,6 +22,7 @@ from jobyard.yard import Yard
 
 from .attempts import Attempts, find_attempts
 from .report import Losses
+from .workflows import settle_workflows
 
 _LOST_RECORD = "its record was lost when the store was damaged, so its outcome is unknown"
 _LOST_COMMAND = "its command was lost when the store was damaged, so it must be submitted again"
@@ -47,6 +48,9 @@ def rebuild(yard: Yard, draft: Draft) -> Losses:
     lost_jobs = _add_stand_ins(draft, sizes, lost_clusters, turn.now)
     saved_jobs = draft.count_jobs() - len(lost_jobs)
     held = _settle_jobs(turn, attempts, draft.doubtful_jobs, set(lost_jobs), set(lost_clusters))
+    held = sorted(
+        {*held, *settle_workflows(turn, draft, set(map(cluster_of, lost_jobs)) | set(lost_clusters))}
+    )
     for cluster_id in draft.gated_clusters():
         if cluster := draft.ledger.cluster(cluster_id):
             draft.ledger.add_dependent(cluster_id, prerequisites_of(cluster))

@@ -23,6 +23,7 @@ from jobyard.store.reader import Reader
 
 from .cursors import check_kept, cursor_of
 from .selection import own_ids
+from .workflows.views import Following
 
 _PAGE_SECONDS = 0.05
 _NUMBERED = {name: f'{{"EventTypeNumber":{number}' for name, number in TYPE_NUMBERS.items()}
@@ -62,6 +63,7 @@ class Feed:
         """Whether its constraint has always been quick to evaluate. None until it is tried."""
         self._where = None if selection.where is None else parse_constraint(selection.where)
         self.sieve, first_seq = _sieve(store, caller, selection)
+        self.workflows = Following.of(store, self.sieve)
         self.position = max(store.events.floor(), first_seq - 1) if after is None else after
         self.is_anchored = after is not None
         """False until it has a place whose loss would be a gap."""
@@ -91,7 +93,10 @@ class Feed:
         """The next lines, which may be none although it has moved on."""
         after = self.position if self.is_anchored else max(self.position, store.events.floor())
         check_kept(store, after)
-        rows, position = store.events.page(after, max(after, until), self.sieve)
+        if self.workflows:
+            rows, position = self.workflows.page(store, after, max(after, until))
+        else:
+            rows, position = store.events.page(after, max(after, until), self.sieve)
         lines = json_lines(self.yard_id, rows)
         if self.has_constraint:
             candidates, lines, deadline = zip(lines, rows, strict=True), [], time.monotonic() + _PAGE_SECONDS

@@ -108,7 +108,7 @@ class Hub:
         most_shared = _MOST_ADS if feed.has_constraint else _NEAR_THE_HEAD if is_choosy else behind
         live = self._constraints if feed.has_constraint else self._live
         threads = live if behind <= _NEAR_THE_HEAD else self._behind
-        if not feed.is_anchored or behind > most_shared:
+        if not feed.is_anchored or feed.workflows or behind > most_shared:
             return await self._read(threads, lambda store: feed.read(store, head))
         if (reading := self._chunks.get(after)) is None:
             question = functools.partial(_read_chunk, yard_id=feed.yard_id, after=after, until=head)

@@ -105,6 +105,7 @@ class Manager:
         await self._settings.close(self.events.sinks)
         engine, has_attempts = self._writer.engine, True
         with contextlib.suppress(JobyardError):
+            await self._couriers.recall()
             await self.store.write(lambda turn: engine.dismiss_keepers())
             await self.events.receipts.commit()
             await self._errands.drain(_STOP_PATIENCE)
@@ -153,7 +154,7 @@ class Manager:
         return "the keeper is starting"
 
     def status(self, caller: Caller) -> dict[str, Any]:
-        machine = self._writer.machine
+        machine, config = self._writer.machine, self._settings.config
         is_needed = caller.uid in self._links.wanted() or self._space.is_full or self._writer.problem
         return {
             "version": __version__,
@@ -172,7 +173,10 @@ class Manager:
                 "admin": caller.is_admin,
                 "limits": machine.limits_of(caller.name),
             },
-            "locations": self._settings.config.locations,
+            "locations": config.locations,
+            "default_engine": config.default_engine,
+            # An engine's environment may hold a secret.
+            "engines": {name: {**vars(each), "environment": {}} for name, each in config.engines.items()},
         }
 
     def _check_open_for_work(self, caller: Caller, engine: str | None) -> None:

@@ -39,6 +39,7 @@ class Draft:
     def __init__(self, path: str, capture_directory: str) -> None:
         self.doubtful_jobs: set[int] = set()
         """Keys of jobs that may have changed after the version that was read."""
+        self.doubtful_workflows: set[int] = set()
         self._db = apsw.Connection(path)
         self.ledger = Ledger(self._db, capture_directory)
         self._meta: dict[str, Any] = {}
@@ -70,6 +71,7 @@ class Draft:
             # The log that had the last commits is gone without trace.
             self._current_meta.clear()
             self.doubtful_jobs.update(key for (key,) in self._db.execute("SELECT key FROM jobs"))
+            self.doubtful_workflows.update(self.workflows())
             self._db.execute("DELETE FROM log_backlog; DELETE FROM mail_backlog")
         self._db.execute("DELETE FROM events WHERE seq <= ?", (self._number("events_floor"),))
         for backlog in _BACKLOGS:
@@ -88,6 +90,8 @@ class Draft:
             )
             if table == "jobs" and not is_current and self._db.changes():
                 self.doubtful_jobs.add(row[0])
+            elif table in ("workflows", "nodes", "joins") and not is_current and self._db.changes():
+                self.doubtful_workflows.add(row[0] if table == "workflows" else cluster_of(row[0]))
 
     def cluster_sizes(self, other_keys: list[int]) -> tuple[dict[int, int], set[int]]:
         """How many jobs each cluster that left a trace had at least, and for which that is the full count."""
@@ -123,6 +127,9 @@ class Draft:
         return [
             id for (id,) in self._db.execute("SELECT id FROM clusters WHERE gate != ?", (int(Gate.OPEN),))
         ]
+
+    def workflows(self) -> list[int]:
+        return [id for (id,) in self._db.execute("SELECT id FROM workflows WHERE phase > 0")]
 
     def count_jobs(self) -> int:
         self._db.execute(f"INSERT INTO tallies {TRUE_TALLIES}")

@@ -68,6 +68,9 @@ class Workflows(Part):
         sql = "UPDATE workflows SET phase = ?, standing = ? WHERE id = ?"
         self._db.execute(sql, (int(flow.phase), encode(vars(flow.standing)), flow.id))
 
+    def close(self, cluster_id: int) -> None:
+        self._db.execute("UPDATE workflows SET phase = ? WHERE id = ?", (int(Phase.FINISHED), cluster_id))
+
     def discard(self, cluster_id: int) -> None:
         """Of one whose loading was not completed. Any other is left alone."""
         self._db.execute("DELETE FROM workflows WHERE id = ? AND phase = 0", (cluster_id,))

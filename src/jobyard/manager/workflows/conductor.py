@@ -84,6 +84,7 @@ def _give_up(turn: Turn, workflow: int, error: Exception) -> None:
     if job is None or job.state not in UNFINISHED or job.state is State.HELD:
         return
     if job.state is State.REMOVING:
+        turn.ledger.workflows.close(workflow)
         turn.record(
             job, lifecycle.ended(job, lifecycle.Ending(lifecycle.Cause.STOPPED, turn.now), turn.machine)
         )

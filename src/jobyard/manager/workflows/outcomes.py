@@ -24,6 +24,9 @@ def observe(run: Run, step: Step) -> None:
     if _cut_short(run, step, counts):
         ledger.flush()
         counts = ledger.counts(JobId(step.cluster))
+    if not any(counts):  # a salvage found no trace of them
+        _fail(run, step, "its jobs were lost when the store was damaged")
+        return
     if any(counts[state] for state in UNFINISHED):
         running = counts[State.RUNNING] + counts[State.SUSPENDED] + counts[State.REMOVING]
         if (live := [counts[State.IDLE], running, counts[State.HELD]]) != attempt.live:

@@ -159,6 +159,7 @@ class Run:
             step.attempt.is_stopped = True
             self.nodes.save(step)
             removed += self.remove_jobs(step, reason)
+            self.turn.workflow_news.setdefault(self.flow.id, set()).add(step.index)
         return removed
 
     def remove(self, reason: str) -> int:

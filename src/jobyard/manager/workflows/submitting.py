@@ -117,7 +117,7 @@ def _is_current(store: Reader, flow: Workflow, request: Request) -> bool:
     """Also if it succeeded only once this very command had started the manager."""
     job = store.job(job_key(flow.id, 0))
     if job is None or job.state in UNFINISHED:
-        return job is not None
+        return job is not None and flow.phase is Phase.OPEN
     return job.state is State.SUCCEEDED and not request.force and (job.finished or 0) >= request.began
 
 
