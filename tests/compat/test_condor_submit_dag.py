@@ -1,5 +1,10 @@
 """`condor_submit_dag`, and the other look-alikes on a workflow."""
 
+import json
+import re
+import shutil
+from pathlib import Path
+
 import pytest
 from harness import HELD, REMOVED, RUNNING, lines_of, until
 
@@ -155,3 +160,32 @@ def test_hold_release_and_remove(condor, yard):
     assert yard.ad("1.0")["JobStatus"] == REMOVED
     assert condor.out("condor_q -af ClusterId") == ""
     assert set(steps(condor)) == {"a"}
+
+
+def test_names_beyond_ascii_in_an_ascii_locale(condor, yard):
+    condor.write("é/é.sub", "executable = ../step.sh\narguments = $(JOB)\nqueue")
+    condor.write("é/in.dag", "JOB à é.sub\nJOB ü é.sub")
+    condor.write("é.dag", "SPLICE s in.dag DIR é")
+    condor.write("é.dag.rescue001", "DONE s+à")
+    condor.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert run(condor, file="é.dag") == 0
+    assert lines_of(yard.work / "é" / "steps") == ["s+ü"]
+
+
+def test_the_recorded_dag_runs_as_under_dagman(condor, yard):
+    data = Path(__file__).parent.parent / "data" / "dag"
+    shutil.copytree(data, yard.work, dirs_exist_ok=True)
+    assert run(condor) == 0
+    recorded = data / "dagman-25.14.1"
+    assert lines_of(yard.work / "scripts.txt") == lines_of(recorded / "scripts.txt")
+    ran = condor.out("condor_history -const 'DAGManJobId == 1' -af Seen").splitlines()
+    assert sorted(ran) == sorted(json.loads(line)["Seen"] for line in lines_of(recorded / "jobs.jsonl"))
+    ours, theirs = (
+        set(
+            re.findall(
+                r'Node = "([^_].*)";\n.* = (\d);.*\n.*\n.* = (\d)', (folder / "flow.status").read_text()
+            )
+        )
+        for folder in (yard.work, recorded)
+    )
+    assert ours == theirs and len(ours) == 15

@@ -26,7 +26,7 @@ _LIMITS = {"maxjobs": "max_jobs", "maxidle": "max_idle", "maxpre": "max_pre", "m
 _NO_PROCESS = "a workflow has no process of its own"
 _NO_FILE = "no submit file is written for a workflow"
 # What -append may set, besides attributes that the user names with + or MY.
-_APPENDABLE = ("batch_name", "priority", "notification", "notify_user", "accounting_group", "description")
+_APPENDABLE = ("batch_name", "priority", "notification", "notify_user", "description")
 
 
 def _submit_dag(arguments: Arguments, warn: Warn) -> int:

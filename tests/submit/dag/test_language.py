@@ -1,6 +1,7 @@
 """What each keyword makes of a DAG."""
 
 import json
+from pathlib import Path
 
 import pytest
 from submit.test_saved_files import WAYS
@@ -172,3 +173,10 @@ def test_several_files_each_in_its_own_directory(flows):
 def test_a_dag_is_known_by_its_name_or_its_text(flows, name, text, verdict):
     flows.write(name, text)
     assert is_dag_file(name, flows.cwd) is verdict
+
+
+def test_the_manuals_examples(flows):
+    page = (Path(__file__).parents[3] / "docs" / "dag-files.md").read_text()
+    flow, _, variables = page.split("```")[1::2]
+    assert flows.nodes(flow)["report"].retries == 2
+    assert flows.nodes(f"JOB a x{variables}")["a"].vars[1].value == 'say "hi"'

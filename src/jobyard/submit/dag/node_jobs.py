@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from jobyard.model.dag import Description, Node, NodeRun, Variable
 from jobyard.submit import review, slips
 from jobyard.submit.conditions import Conditionals
+from jobyard.submit.dag.reading import read_lines, real_path
 from jobyard.submit.definitions import Context, built_in_constants, key_of
 from jobyard.submit.lines import Lines
 from jobyard.submit.messages import MistakeError, Place
@@ -32,7 +33,7 @@ def read_node_jobs(
     """`cwd` is the workflow's directory, and `description` the node's inline one. Raises InputError."""
     directory = os.path.abspath(cwd)
     if node.directory:
-        directory = os.path.realpath(os.path.join(directory, node.directory))
+        directory = real_path(directory, node.directory)
     path = description.file if description else os.path.join(node.directory, node.file)
     context = Context(
         Site(directory, environ, map_location), built_in_constants(node.file or path), engine_kind
@@ -43,7 +44,7 @@ def read_node_jobs(
         parents = ""
     parser = _NodeParser(context, node, description.line - 1 if description else 0)
     try:
-        lines = description.text.split("\n") if description else context.site.read(node.file)
+        lines = description.text.split("\n") if description else read_lines(directory, node.file)
         parser.prepend(_macros(node, run, parents))
         end = parser.read(path, lines)
         if not parser.queues:

@@ -114,7 +114,9 @@ class _Parser:
                 node.directory = directory
             elif option == "NOOP":
                 node.noop = True
-            elif option == "DONE" and kind != FINAL:
+            elif option == "DONE" and kind == FINAL:
+                self._reading.warnings.add(place, "DONE has no effect on the FINAL node", "use NOOP")
+            elif option == "DONE":
                 node.done = True
             else:
                 raise misfit(_FORMS[kind], None if option == "DIR" else word)

@@ -26,6 +26,20 @@ class LimitError(MistakeError):
     """There is no point in reading on."""
 
 
+def native(path: str) -> str:
+    """A path in a DAG stands for its UTF-8 bytes, whatever the locale."""
+    return os.fsdecode(path.encode("utf-8", "surrogateescape"))
+
+
+def real_path(directory: str, path: str) -> str:
+    found = os.path.realpath(native(os.path.join(directory, path)))
+    return os.fsencode(found).decode("utf-8", "surrogateescape")
+
+
+def read_lines(directory: str, path: str) -> list[str]:
+    return Site(native(directory), {}, str).read(native(path))
+
+
 class Reading:
     def __init__(self, cwd: str) -> None:
         self.cwd = os.path.abspath(cwd)
@@ -39,14 +53,13 @@ class Reading:
 
     def identity(self, path: str, directory: str) -> tuple[str, str]:
         """The same file means something else when the names in it start from another directory."""
-        file, start = (os.path.realpath(os.path.join(self.cwd, name)) for name in (path, directory))
-        return file, start
+        return real_path(self.cwd, path), real_path(self.cwd, directory)
 
     def lines_of(self, path: str, text: bytes | None = None) -> list[str]:
         self._files += 1
         if self._files > MAX_FILES:
             raise LimitError(f"this DAG reads files more than {MAX_FILES:,} times", "join the files")
-        lines = Site(self.cwd, {}, str).read(path) if text is None else split_lines(text, path)
+        lines = read_lines(self.cwd, path) if text is None else split_lines(text, path)
         self._lines += len(lines)
         self._characters += sum(map(len, lines))
         if self._lines > MAX_LINES or self._characters > MAX_BYTES:

@@ -5,7 +5,7 @@ import re
 
 from jobyard.model.dag import FINAL, Dag, Node
 from jobyard.submit.dag import graph
-from jobyard.submit.dag.reading import Reading
+from jobyard.submit.dag.reading import Reading, native
 from jobyard.submit.dag.settings import read_retry
 from jobyard.submit.dag.words import Statements, exactly, keyword_of, take_word
 from jobyard.submit.messages import MistakeError, Place, shown
@@ -18,10 +18,10 @@ def find_rescue(path: str, *, cwd: str, number: int | None = None, multiple: boo
     """The DAG's rescue file with that number, or else its newest. `multiple`: it is the first of several."""
     stem = f"{path}{'_multi' if multiple else ''}.rescue"
     if number is not None:
-        if not os.path.exists(os.path.join(cwd, wanted := f"{stem}{number:03}")):
+        if not os.path.exists(native(os.path.join(cwd, wanted := f"{stem}{number:03}"))):
             raise Place(wanted).error("there is no such rescue file", "check the number")
         return wanted
-    directory, start = os.path.split(os.path.join(cwd, stem))
+    directory, start = os.path.split(native(os.path.join(cwd, stem)))
     try:
         endings = [name[len(start) :] for name in os.listdir(directory) if name.startswith(start)]
     except (OSError, ValueError):

@@ -130,7 +130,11 @@ class Settings:
 
     def _pre_skip(self, text: str, place: Place) -> None:
         name, word = exactly(2, text, "PRE_SKIP NODE CODE")
-        code = number(word, "an exit code that can mean `skip`", 1, 255)
+        code = number(word, "an exit code", 0, 255)
+        if not code:
+            self._warnings.add(
+                place, "PRE_SKIP 0 skips the node whenever its script succeeds", "use 1 to 255"
+            )
         for node in self._nodes(name):
             node.pre_skip = code
 
@@ -189,7 +193,7 @@ class Settings:
             elif word[0].isalpha():
                 raise misfit(_STATUS, word)
             else:
-                file = file._replace(seconds=number(word, "a number of seconds", 0))
+                file = file._replace(seconds=max(0, number(word, "a number of seconds")))
         if self._part.status_file:
             self._warnings.add(place, "only the first NODE_STATUS_FILE is written", "remove one")
         else:

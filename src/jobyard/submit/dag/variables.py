@@ -10,7 +10,7 @@ from jobyard.submit.messages import MistakeError, Place, Warnings, shown
 FORM = 'VARS NODE [PREPEND | APPEND] name="value" ...'
 
 _POSITION = re.compile(r"(?ai:(PREPEND|APPEND))\s++(?!=)")
-_NAME = r"\+?[A-Za-z0-9_.]++"
+_NAME = r"\+?[A-Za-z0-9_.-]++"
 _PAIR = re.compile(
     rf"""({_NAME})\s*+=\s*+(?:({QUOTED})|([^\s"'\u201c\u201d\u201e\u2018][^\s"]*+))(?:\s++|$)"""
 )
@@ -33,6 +33,8 @@ def read_variables(text: str, place: Place, warnings: Warnings) -> list[Variable
             raise MistakeError(f"the name {shown(name)} starts with `queue`", "choose another name")
         if len(value) > MAX_VALUE:
             raise MistakeError(f"{shown(name)} has more than {MAX_VALUE:,} characters", "move it into a file")
+        if "-" in name:
+            warnings.add(place, f"no submit file can use {shown(name)}, since it has a -", "write _ instead")
         variables.append(Variable(name, value, append))
         position = pair.end()
     if not variables:
