@@ -7,7 +7,7 @@ from jobyard.submit.messages import MistakeError, shown
 
 MAX_NUMBER = 2**31 - 1
 
-QUOTED = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
+QUOTED = "|".join(rf"{mark}[^{mark}\\]*+(?:\\.[^{mark}\\]*+)*{mark}" for mark in "\"'")
 ESCAPE = re.compile(r"\\(.)")
 _WORD = re.compile(rf"""\s*+(?:({QUOTED})(?!\S)|([^\s"']\S*+))\s*+""")
 _NUMBER = re.compile(r"[+-]?[0-9]{1,18}")
