@@ -192,7 +192,7 @@ def test_an_id_that_slurm_gave_out_again_is_not_our_job(make_yard, tmp_path):
         assert stranger == lost
         yard("wait", 1)
         assert lines_of(yard.work / "runs") == ["run"]
-        assert site.unfinished() == [stranger]
+        until(lambda: site.unfinished() == [stranger])
         assert "is no longer known" in yard.ad(1)["VacateReason"]
 
 
@@ -209,3 +209,13 @@ def test_jobs_outlast_a_controller_that_is_down(make_yard, tmp_path):
         assert yard.ad(waiting)["JobStatus"] == IDLE
         site.revive()
         yard("wait", waiting)
+
+
+def test_waiting_tasks_that_are_cancelled_from_outside_do_not_come_back(slurm, yard):
+    with slurm.closed():
+        yard("run", "--count", 4, "--", "true")
+        slurm.cancel(until(lambda: yard.ad("1.2").get("EngineJobId")))
+        assert "outside jobyard" in yard.reaches("1.2", HELD)["HoldReason"]
+        slurm("scancel", "--me")
+        yard("wait", 1, code=1)
+    assert [ad["HoldReasonCode"] for ad in yard.json("q")] == [4003] * 4

@@ -115,7 +115,8 @@ class Envoy:
                     seen[key] = sighting
             elif sighting.token.startswith(f"{self._prefix}-") and sighting.is_unwanted:
                 self._unwanted.add(Handle(*key, sighting.id))
-        changes = [each.note(seen.get(key)) for key, each in tracked.items()]
+        known = {sighting.token for sighting in sightings}
+        changes = [each.note(seen.get(key), each.token in known) for key, each in tracked.items()]
         self._pace.polled(any(changes))
 
     def _read_news(self) -> None:

@@ -40,6 +40,7 @@ class Tracked:
         self._granted_at = 0.0
         self._sighting: Sighting | None = None
         self._gone_since: float | None = None
+        self._is_left_out = False
         self._status = ""
         self._outbox: list[Report] = []
 
@@ -108,12 +109,15 @@ class Tracked:
             self.has_started = True
             self._tell(started)
         if report.get("is") == "ended":
+            if not (self.receipt or (self._sighting and self._sighting.verdict)):
+                self._gone_since = None  # it may have come just after a poll, and the next one may explain it
             self.receipt = report
         elif report is not started:
             self._tell(report)
 
-    def note(self, sighting: Sighting | None) -> bool:
-        """What a poll showed of it. Returns whether that is new."""
+    def note(self, sighting: Sighting | None, has_kin: bool) -> bool:
+        """What a poll showed of it, and whether of any in its shipment. Returns whether that is new."""
+        self._is_left_out = has_kin and sighting is None
         is_new, self._sighting = sighting != self._sighting, sighting
         if sighting and sighting.phase is Phase.WAITING and not self.has_started:
             self.accept(sighting.id, sighting.reason)
@@ -160,7 +164,8 @@ class Tracked:
             self.end({"cause": protocol.STOPPED})
         elif not (self.receipt or never_ran or is_overdue):
             return  # its node may be slow to end it, or the receipt slow to show
-        elif verdict is Verdict.CANCELLED:
+        # Slurm keeps no record of an array's task that was cancelled while it waited.
+        elif verdict is Verdict.CANCELLED or (never_ran and self._is_left_out):
             self.end({**facts, **fault(f"its job {self.id} was cancelled on {name}, outside jobyard{words}")})
         elif verdict in _CAUSES and not (never_ran and verdict is not Verdict.EVICTED):
             self.end({**facts, "cause": _CAUSES[verdict], "reason": f"{name} ended its job {self.id}{words}"})
@@ -177,6 +182,8 @@ class Tracked:
             self.end({"cause": protocol.EXITED, "code": 0})
         else:
             what = f"ended on {name} with no receipt{words}" if sighting else f"is no longer known to {name}"
+            said = driver.depot.last_words(self.token) if verdict is Verdict.FAILED else ""
+            what += f" after saying {said!r}" if said else ""
             job = f"its job {self.id}" if self.id else "its job"
             self.end(
                 {"cause": protocol.LOST, "reason": f"it is lost: {job} {what}, so its outcome is unknown"}

@@ -345,6 +345,6 @@ def _reason_to_hold(job: Job, ending: Ending) -> policy.Hold | None:
         del job.attrs["NumQuickLosses"]
         reason = f"its keeper died soon after its last {_MOST_QUICK_LOSSES} starts; a job may be killing it"
         if ending.reason:
-            reason = f"its last {_MOST_QUICK_LOSSES} attempts were lost at once: {ending.reason}"
+            reason = f"its last {_MOST_QUICK_LOSSES} attempts came to nothing; {ending.reason}"
         return policy.Hold(reason, HoldCode.NO_RERUN)
     return ending.fault

@@ -24,6 +24,7 @@ TAG_VARIABLE = "JOBYARD_TAG"  # carries the tag too, for hosts whose hard limit 
 
 _RLIMIT_LOCKS = 10
 _PR_SET_CHILD_SUBREAPER = 36
+_MFD_CLOEXEC = 1
 _LINUX = sys.platform == "linux"
 _TAG_FITS_LIMIT = _LINUX and resource.getrlimit(_RLIMIT_LOCKS)[1] == resource.RLIM_INFINITY
 
@@ -244,8 +245,13 @@ def peak_kilobytes(usage: resource.struct_rusage) -> int:
 
 
 def nameless_file() -> int:
-    if _LINUX:
+    if hasattr(os, "memfd_create"):
         return os.memfd_create("jobyard")
+    with contextlib.suppress(ImportError, AttributeError):  # conda's Python is built for a libc without it
+        import ctypes
+
+        if (descriptor := int(ctypes.CDLL(None).memfd_create(b"jobyard", _MFD_CLOEXEC))) >= 0:
+            return descriptor
     import tempfile
 
     with tempfile.TemporaryFile() as file:

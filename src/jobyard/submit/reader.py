@@ -62,12 +62,12 @@ def read_submit_file(
             end, "there is no queue statement, so one job is queued", "end the file with `queue`"
         )
         parser.queue("", None, end)
-    clusters = _Builder(parser.queues, context, new_cluster_id).build()
+    clusters = Builder(parser.queues, context, new_cluster_id).build()
     review.review_definitions(parser.queues, parser.definitions, context)
     return Submission(clusters, context.warnings.texts())
 
 
-class _Builder:
+class Builder:
     """Reserves cluster ids as late as it can, because a reserved id is never given back."""
 
     def __init__(self, queues: list[Queue], context: Context, new_cluster_id: Callable[[], int]) -> None:

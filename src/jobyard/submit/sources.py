@@ -19,6 +19,11 @@ _MARKS = (
 )
 
 
+def native(path: str) -> str:
+    """A path in a file stands for its UTF-8 bytes, whatever the locale."""
+    return os.fsdecode(path.encode("utf-8", "surrogateescape"))
+
+
 class Site(NamedTuple):
     """Where a file is submitted from."""
 
@@ -28,7 +33,7 @@ class Site(NamedTuple):
 
     def read(self, path: str) -> list[str]:
         try:
-            with open(os.path.join(self.cwd, path), "rb") as file:
+            with open(native(os.path.join(self.cwd, path)), "rb") as file:
                 return split_lines(file.read(limits.MAX_FILE_BYTES + 1), path)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or "that is not a file name"

@@ -27,7 +27,9 @@ def destination_for(
     if "\0" in "".join(environment.values()):
         raise InputError("a variable of the environment contains a NUL byte")
     if "PATH" not in config.environment:
-        folders = environment.get("PATH", os.defpath).split(":") + driver.usual_folders(environment)
+        folders = environment.get("PATH", os.defpath).split(":") + driver.usual_folders(
+            environment | config.environment
+        )
         found = {name: find_program(name, folders) for name in driver.programs}
         # The manager of a shared yard cannot look everywhere that its users can.
         if (missing := [name for name in found if not found[name]]) and not is_shared:

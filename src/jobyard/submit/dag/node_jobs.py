@@ -11,7 +11,7 @@ from jobyard.submit.definitions import Context, built_in_constants, key_of
 from jobyard.submit.lines import Lines
 from jobyard.submit.messages import MistakeError, Place
 from jobyard.submit.parser import Parser
-from jobyard.submit.reader import _Builder
+from jobyard.submit.reader import Builder
 from jobyard.submit.sources import Site
 from jobyard.submit.submission import Submission
 from jobyard.submit.templates import refers_to
@@ -51,7 +51,7 @@ def read_node_jobs(
             parser.queue("", None, declared if description else end)
     except MistakeError as mistake:
         raise declared.error(mistake.cause, mistake.advice) from None
-    clusters = _Builder(parser.queues, context, new_cluster_id).build()
+    clusters = Builder(parser.queues, context, new_cluster_id).build()
     review.review_definitions(parser.queues, parser.definitions, context)
     attributes = {
         "DAGManJobId": run.workflow,

@@ -8,7 +8,7 @@ from jobyard.errors import InputError
 from jobyard.model.dag import Description
 from jobyard.submit import slips
 from jobyard.submit.messages import MistakeError, Place, Warnings, shown
-from jobyard.submit.sources import Site, split_lines
+from jobyard.submit.sources import Site, native, split_lines
 
 MAX_DEPTH = 20
 MAX_FILES = 20_000
@@ -26,18 +26,13 @@ class LimitError(MistakeError):
     """There is no point in reading on."""
 
 
-def native(path: str) -> str:
-    """A path in a DAG stands for its UTF-8 bytes, whatever the locale."""
-    return os.fsdecode(path.encode("utf-8", "surrogateescape"))
-
-
 def real_path(directory: str, path: str) -> str:
     found = os.path.realpath(native(os.path.join(directory, path)))
     return os.fsencode(found).decode("utf-8", "surrogateescape")
 
 
 def read_lines(directory: str, path: str) -> list[str]:
-    return Site(native(directory), {}, str).read(native(path))
+    return Site(directory, {}, str).read(path)
 
 
 class Reading:

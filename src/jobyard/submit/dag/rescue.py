@@ -5,10 +5,11 @@ import re
 
 from jobyard.model.dag import FINAL, Dag, Node
 from jobyard.submit.dag import graph
-from jobyard.submit.dag.reading import Reading, native
+from jobyard.submit.dag.reading import Reading
 from jobyard.submit.dag.settings import read_retry
 from jobyard.submit.dag.words import Statements, exactly, keyword_of, take_word
 from jobyard.submit.messages import MistakeError, Place, shown
+from jobyard.submit.sources import native
 
 # DAGMan makes a node of each join, and lists those too.
 _JOIN_NODE = re.compile(r"_condor_join_node[0-9]+$")
