@@ -53,7 +53,7 @@ def load(rounds: int, directory: str | None) -> Iterator[Figure]:
             with subprocess.Popen(command, env=yard.env, cwd=yard.folder, stdout=subprocess.PIPE) as submit:
                 while submit.poll() is None:
                     others.append(seconds_of(lambda client=client: client.wait(client.run(["/bin/true"]))))
-                    time.sleep(0.02)
+                    time.sleep(0.05)
                 seconds.append(time.perf_counter() - began)
                 if client.show(int(submit.communicate()[0]))["DAG_NodesTotal"] != LOADED:
                     raise RuntimeError("the workflow was not loaded whole")

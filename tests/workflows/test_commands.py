@@ -228,7 +228,11 @@ def test_a_malformed_workflow_is_refused_by_the_manager(yard, change):
     node = {"name": "A", "source": "x.dag", "line": 1, "noop": True}
     empty = dict.fromkeys(("status_file", "dot_file", "rescue_file"))
     dag = {"format": 1, "path": "x.dag", "nodes": [node], "joins": [], "descriptions": [], "max_jobs": {}}
-    body = {"dag": {**dag, **empty, "warnings": []}, "files": ["/x.dag"], "cwd": "/"}
+
+    def submit(change):
+        text = json.dumps({**dag, **empty, "warnings": [], **change})
+        return yard.client._transport.post("/workflows", {"dag": text, "files": ["/x.dag"], "cwd": "/"})["id"]
+
     with pytest.raises(jobyard.InputError):
-        yard.client._transport.post("/workflows", {**body, "dag": body["dag"] | change})
-    assert yard.client.wait(yard.client._transport.post("/workflows", body)["id"])["succeeded"]
+        submit(change)
+    assert yard.client.wait(submit({}))["succeeded"]

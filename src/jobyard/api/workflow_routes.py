@@ -21,7 +21,7 @@ def _flag(description: str) -> dict[str, Any]:
     "Starts a workflow, or carries on the last one of the same files and directory. Replies with its `id`",
     Fields(
         {
-            "dag": {"type": "object", "description": "The DAG as jobyard's client has parsed it"},
+            "dag": text_field("The DAG as jobyard's client has parsed it, as JSON text"),
             "files": list_field("The real paths of the files that it came from", {"type": "string"}),
             "cwd": text_field("The directory that its relative paths start from"),
             "environment": {

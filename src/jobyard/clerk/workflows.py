@@ -18,6 +18,7 @@ from jobyard.errors import InputError
 from jobyard.model.dag import (
     SUBDAG,
     SUBMITTED,
+    Dag,
     Description,
     DotFile,
     Join,
@@ -26,6 +27,7 @@ from jobyard.model.dag import (
     NodeStatus,
     StatusFile,
     Variable,
+    collector_paused,
 )
 from jobyard.submit.dag import apply_rescue, dot_text, find_rescue, read_dag, read_node_jobs, status_text
 
@@ -91,7 +93,7 @@ def _read_node(
         dag = read_dag(node.file, cwd=directory)
         if not order["ignores_rescue"] and (rescue := find_rescue(node.file, cwd=directory)):
             apply_rescue(dag, rescue, cwd=directory)
-        return {"dag": dag.to_json(), "warnings": dag.warnings}
+        return {"dag": dag_text(dag), "warnings": dag.warnings}
     run = NodeRun(*order["run"])
     submission = read_node_jobs(
         with_assignments(node, assignments),
@@ -105,6 +107,11 @@ def _read_node(
     )
     check_one_cluster(node, len(submission.clusters))
     return {"jobs": next(map(vars, submission.clusters), None), "warnings": submission.warnings}
+
+
+@collector_paused()
+def dag_text(dag: Dag) -> str:
+    return json.dumps(dag.to_json(), separators=(",", ":"), check_circular=False)
 
 
 def with_assignments(node: Node, assignments: list[str]) -> Node:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from jobyard.clerk.workflows import check_one_cluster, with_assignments
+from jobyard.clerk.workflows import check_one_cluster, dag_text, with_assignments
 from jobyard.errors import InputError
 from jobyard.model import workflow
 from jobyard.model.dag import SUBDAG, Dag, NodeRun
@@ -65,7 +65,7 @@ class DagFile:
     def request(self) -> dict[str, Any]:
         real_paths = (os.path.realpath(as_native(os.path.join(self._cwd, path))) for path in self._paths)
         return {
-            "dag": self.dag.to_json(),
+            "dag": dag_text(self.dag),
             "files": [as_text(path) for path in real_paths],
             "cwd": self._cwd,
             "environment": self._environ,

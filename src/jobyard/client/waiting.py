@@ -102,7 +102,8 @@ def watch(poller: Poller, ids: list[str], interval: float, limit: int) -> Iterat
     while True:
         also = [] if ids else list(seen)[-_CLUSTERS_REMEMBERED:]
         summary: Summary = poller.get(with_query("/summary", {"ids": ids, "also": also, "limit": limit}))
-        seen.update(dict.fromkeys(cluster for batch in summary["batches"] for cluster in batch["clusters"]))
+        for batch in summary["batches"]:
+            seen.update(dict.fromkeys(batch["clusters"][: 1 if "nodes" in batch else None]))
         yield summary
         if settled:
             return

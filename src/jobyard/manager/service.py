@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import os
 import socket
 import time
@@ -126,6 +127,10 @@ class Manager:
         head, keepers = self._ledger.latest_seq(), self._writer.engine.keepers_wanted()
 
         errands_abroad = self._couriers.news_of(turn)
+        last = (
+            self._ledger.meta("last_cluster") if turn.reserved else 0
+        )  # a part that was undone gave some back
+        reserved = {cluster_id: uid for cluster_id, uid in turn.reserved.items() if cluster_id <= last}
 
         def announce() -> None:
             self.events.hub.announce(head)
@@ -133,7 +138,7 @@ class Manager:
             self._errands.notice(backlogs, turn.spools_to_sweep)
             self._links.want(keepers)
             self._couriers.notice(errands_abroad)
-            self._high_water.raise_to(turn.last_reserved)
+            self._note_reserved(reserved)
             self._workflow_files.notice(turn)
 
         self._loop.call_soon_threadsafe(announce)
@@ -196,18 +201,19 @@ class Manager:
         found = await in_own_thread(lambda: choice.destination_for(config, environment, self.yard.is_shared))
         return found.attributes()
 
-    def _reserve(self, turn: Turn) -> int:
+    def _reserve(self, caller: Caller, turn: Turn) -> int:
         self._space.refuse_if_full()
-        turn.last_reserved = turn.ledger.next_numbers("last_cluster")[0]
-        return turn.last_reserved
+        return turn.reserve_cluster(caller.uid)
+
+    def _note_reserved(self, reserved: dict[int, int | None]) -> None:
+        self._high_water.raise_to(max(reserved, default=0))
+        self._reserved_by.update(reserved)
+        while len(self._reserved_by) > _RESERVATIONS_REMEMBERED:
+            del self._reserved_by[next(iter(self._reserved_by))]
 
     async def reserve_cluster(self, caller: Caller, engine: str | None) -> int:
         self._check_open_for_work(caller, engine)
-        cluster_id = await self.store.write(self._reserve)
-        self._reserved_by[cluster_id] = caller.uid
-        if len(self._reserved_by) > _RESERVATIONS_REMEMBERED:
-            del self._reserved_by[next(iter(self._reserved_by))]
-        return cluster_id
+        return await self.store.write(functools.partial(self._reserve, caller))
 
     async def submit(
         self,
@@ -245,7 +251,7 @@ class Manager:
     async def submit_workflow(self, request: submitting.Request, engine: str | None) -> dict[str, Any]:
         self._check_open_for_work(request.caller, engine)
         request.origin.engine = await self.destination(engine, request.origin.environ)
-        reply = await submitting.submit(self.store, request, self._reserve)
+        reply = await submitting.submit(self.store, request, functools.partial(self._reserve, request.caller))
         if "UserLog" in request.attributes:
             await self._errands.logs_written(request.caller.uid, _LOG_PATIENCE_AT_SUBMIT)
         of_config = self._writer.config.warnings if request.caller.is_admin else ()

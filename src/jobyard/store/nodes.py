@@ -201,8 +201,9 @@ class Nodes(Part):
                               'ignores_rescue', json(coalesce(attempt -> 'ignores_rescue', 'false')))"""
         of_subdag = "json_object('ignores_rescue', json('true'))" if afresh else kept
         sql = f"""UPDATE nodes SET stage = {Stage.WAITING:d}, cluster = NULL,
-                  attempt = iif(node ->> 'kind' = 'subdag', {of_subdag}, '{{}}') WHERE {_AMONG}"""
-        self._db.execute(sql, (self._first, str(indexes)))
+                  attempt = iif(node ->> 'kind' = 'subdag', {of_subdag}, '{{}}')
+                  WHERE {_AMONG} AND (stage != {Stage.WAITING:d} OR attempt != '{{}}' OR ?3)"""
+        self._db.execute(sql, (self._first, str(indexes), afresh))
 
     def count_waits_afresh(self) -> None:
         """After nodes have ceased to be done."""

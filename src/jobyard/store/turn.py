@@ -37,11 +37,16 @@ class Turn:
         """The workflows that must be looked at, each with the nodes whose jobs changed state."""
         self.workflow_files: set[tuple[Literal["read", "report"], int | None]] = set()
         """The users whose workflows have files to read or to write."""
-        self.last_reserved = 0
-        """The highest cluster id that was given out, other than in a submission."""
+        self.reserved: dict[int, int | None] = {}
+        """The cluster ids that were set aside, each with the uid of whom for."""
 
     def use_machine(self, machine: Machine) -> None:
         self.machine, self.placer = machine, Placer(machine, self.now)
+
+    def reserve_cluster(self, uid: int | None) -> int:
+        cluster_id = self.ledger.next_numbers("last_cluster")[0]
+        self.reserved[cluster_id] = uid
+        return cluster_id
 
     def job(self, key: int) -> Job:
         job = self.ledger.job(key)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import os
 import time
+from collections.abc import Iterator
 
 from jobyard.errors import UnavailableError
 from jobyard.model import lifecycle
@@ -65,18 +67,24 @@ class Conductor:
 
     def _advance_one(self, turn: Turn, workflow: int, may_start: bool, deadline: float) -> None:
         self._due.pop(workflow, None)
-        try:
-            with turn.ledger.transaction():
-                if (due := _advance(turn, workflow, may_start, deadline)) is not None:
-                    self._due[workflow] = due
-        except Exception as error:
-            if isinstance(error, UnavailableError) or not turn.ledger.in_transaction:
-                raise
-            # Whatever is wrong with one workflow must not undo the turn for everyone.
-            log.error("workflow %d cannot go on: %r", workflow, error)
-            turn.use_machine(turn.machine)
-            _give_up(turn, workflow, error)
-            turn.workflow_news.pop(workflow, None)
+        with guarded(turn, workflow):
+            if (due := _advance(turn, workflow, may_start, deadline)) is not None:
+                self._due[workflow] = due
+
+
+@contextlib.contextmanager
+def guarded(turn: Turn, workflow: int) -> Iterator[None]:
+    """Whatever is wrong with one workflow holds that one, and does not undo the turn for everyone."""
+    try:
+        with turn.ledger.transaction():
+            yield
+    except Exception as error:
+        if isinstance(error, UnavailableError) or not turn.ledger.in_transaction:
+            raise
+        log.error("workflow %d cannot go on: %r", workflow, error)
+        turn.use_machine(turn.machine)
+        _give_up(turn, workflow, error)
+        turn.workflow_news.pop(workflow, None)
 
 
 def _give_up(turn: Turn, workflow: int, error: Exception) -> None:
@@ -137,7 +145,7 @@ def _go_on(run: Run, may_start: bool, deadline: float) -> None:
         standing.exit_code = standing.abort_code
     else:
         standing.exit_code = int(standing.stages[Stage.DONE] < run.flow.outline.nodes)
-    run.has_changed = True
+    standing.is_reported, run.has_changed = False, True
 
 
 def _finish(run: Run) -> None:

@@ -25,14 +25,18 @@ def explain(
     job, nodes = store.job(job_key(flow.id, 0)), store.workflows.nodes(flow.id)
     assert job is not None
     culprit = None if flow.standing.culprit is None else nodes.at(flow.standing.culprit)
-    failed = sorted(nodes.in_stage(Stage.FAILED, _MOST_EXAMINED), key=lambda step: step.attempt.is_stopped)
-    failed = [culprit] if culprit and culprit.stage is Stage.FAILED else failed[:_MOST_FAILURES]
+    ended = nodes.in_stage(Stage.FAILED, _MOST_EXAMINED)
+    stopped = sum(step.attempt.is_stopped for step in ended)
+    failed = [step for step in ended if not step.attempt.is_stopped]
+    failed = sorted(failed, key=lambda step: step.index != flow.standing.culprit)[:_MOST_FAILURES]
     queued = [step for stage in IN_QUEUE for step in nodes.in_stage(stage, _MOST_EXAMINED)]
     # One whose job is held, one whose job waits, and one whose job runs.
     telling = [next((s for s in queued if s.attempt.live and s.attempt.live[i]), None) for i in (2, 0, 1)]
     lines = [f"node {step.node.name} failed: {step.attempt.details}" for step in failed]
-    if (more := flow.standing.stages[Stage.FAILED] - len(failed)) > 0:
+    if (more := flow.standing.stages[Stage.FAILED] - len(failed) - stopped) > 0:
         lines.append(f"and {more:,} more failed")
+    if stopped:
+        lines.append(f"{plural(stopped, 'node')} failed only by being stopped")
     if job.state is State.RUNNING:
         lines += _delays(store, job, flow, now)
     explanations = [

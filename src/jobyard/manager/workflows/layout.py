@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from jobyard.model.dag import FINAL, SUBDAG, Dag
+from jobyard.model.dag import FINAL, SUBDAG, Dag, collector_paused
 from jobyard.model.ids import JobId
 from jobyard.model.job import State
 from jobyard.model.workflow import Outline, Stage, Standing, Try
@@ -46,6 +46,7 @@ class Layout:
     """How many nodes are done only because an earlier run did them."""
 
 
+@collector_paused()
 def digest_of(dag: Dag) -> str:
     """Of what runs, and in which order."""
     digest = hashlib.sha256()
@@ -56,6 +57,7 @@ def digest_of(dag: Dag) -> str:
     return digest.hexdigest()
 
 
+@collector_paused()
 def lay_out(dag: Dag, digest: str, inheritance: Inheritance) -> Layout:
     nodes, standing = dag.nodes, Standing()
     done = [node.done or (node.name in inheritance.done and node.kind != FINAL) for node in nodes]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 import os
 from typing import Any
 
@@ -10,7 +11,7 @@ from jobyard.errors import InputError
 from jobyard.manager import admission
 from jobyard.manager.storeaccess import StoreAccess
 from jobyard.model.access import Caller
-from jobyard.model.dag import Dag
+from jobyard.model.dag import Dag, collector_paused
 from jobyard.model.events import Event
 from jobyard.model.ids import job_key
 from jobyard.model.job import Job, State
@@ -25,12 +26,14 @@ from .layout import Layout
 _SCHEDULER_UNIVERSE = 7
 
 
-def dag_from(data: Any) -> Dag:
+@collector_paused()
+def dag_from(text: str) -> Dag:
     """Of JSON from a client or a clerk, neither of which is believed."""
     try:
-        dag = Dag.from_json(data)
+        # Calling back into Python lets other threads run, which a large DAG would stop for a second.
+        dag = Dag.from_json(json.loads(text, object_hook=lambda members: members))
         check_dag(dag)
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise InputError(f"that is not a parsed DAG: {error!r:.200}\n  use `jobyard submit`") from None
     return dag
 

@@ -27,6 +27,7 @@ from jobyard.store.reader import Reader
 from jobyard.store.turn import Turn
 
 from . import outcomes
+from .conductor import guarded
 from .layout import digest_of, inheritance_from, lay_out
 from .loading import dag_from, open_workflow, store_graph
 from .run import Run
@@ -108,8 +109,8 @@ class NodeReader(Chore):
             objections = choice.objections(engine, [errand.jobs.spec])
             errand.warnings += (f"node {errand.step.node.name}: {objection}" for objection in objections)
 
-    def _store_subdag(self, parent: Workflow, step: Step, data: Any) -> Workflow:
-        dag, node, attempt = dag_from(data), step.node, step.attempt
+    def _store_subdag(self, parent: Workflow, step: Step, text: str) -> Workflow:
+        dag, node, attempt = dag_from(text), step.node, step.attempt
         cwd = os.path.normpath(os.path.join(parent.origin.cwd, node.directory))
         lineage = [*parent.origin.lineage, f"{parent.outline.digest} {parent.origin.cwd}"]
         digest = digest_of(dag)
@@ -152,16 +153,18 @@ def _errands(store: Reader, flow: Workflow) -> list[_Errand]:
 
 
 def _queue_all(workflow: int, errands: list[_Errand], turn: Turn) -> None:
-    run = Run(turn, workflow)
+    with guarded(turn, workflow):
+        run = Run(turn, workflow)
+        for errand in errands:
+            step = run.nodes.at(errand.step.index)
+            # A command may have moved the node while its file was read.
+            if step and step.stage is Stage.READING and step.attempt == errand.step.attempt:
+                _queue(run, step, errand)
+        run.save()
+        turn.workflow_news.setdefault(workflow, set())
     for errand in errands:
-        step = run.nodes.at(errand.step.index)
-        # A command may have moved the node while its file was read.
-        if step and step.stage is Stage.READING and step.attempt == errand.step.attempt:
-            _queue(run, step, errand)
         if errand.subdag:
             turn.ledger.workflows.discard(errand.subdag.id)
-    run.save()
-    turn.workflow_news.setdefault(workflow, set())
 
 
 def _queue(run: Run, step: Step, errand: _Errand) -> None:

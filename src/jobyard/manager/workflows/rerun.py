@@ -115,7 +115,7 @@ def _carry_on(run: Run) -> None:
     nodes.free_the_waiting(except_for=final)
     run.recount()
     standing.stopped_as = standing.abort_code = standing.culprit = standing.exit_code = None
-    standing.final_is_due, standing.is_reported, run.flow.phase = True, False, Phase.OPEN
+    standing.final_is_due, run.flow.phase = True, Phase.OPEN
     had_ended = job.state not in UNFINISHED
     if job.state is State.REMOVING:  # only its reports were left to write
         ending = lifecycle.Ending(lifecycle.Cause.STOPPED, run.turn.now)

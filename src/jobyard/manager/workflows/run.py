@@ -132,7 +132,7 @@ class Run:
             raise
         self.standing.warn([f"node {step.node.name}: {warning}" for warning in reply["warnings"]])
         cluster_id: int = reply["clusters"][0]["id"]
-        self.turn.last_reserved = max(self.turn.last_reserved, cluster_id)
+        self.turn.reserved[cluster_id] = self.flow.uid
         return cluster_id
 
     def remove_jobs(self, step: Step, reason: str) -> int:

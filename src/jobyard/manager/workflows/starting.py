@@ -81,8 +81,7 @@ def _claim_nodes(run: Run) -> int:
             run.move(step, Stage.PARKED)
         else:
             if step.attempt.reserved is None:
-                step.attempt.reserved = run.turn.ledger.next_numbers("last_cluster")[0]
-                run.turn.last_reserved = step.attempt.reserved
+                step.attempt.reserved = run.turn.reserve_cluster(run.flow.uid)
             run.move(step, Stage.READING)
             run.turn.workflow_files.add(("read", run.flow.uid))
     return len(steps)

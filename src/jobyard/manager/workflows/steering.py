@@ -8,6 +8,7 @@ from typing import Any
 
 from jobyard.errors import InputError
 from jobyard.model import attributes
+from jobyard.model.checkpoints import is_declared
 from jobyard.model.events import Event
 from jobyard.model.ids import JobId
 from jobyard.model.job import UNFINISHED, Job, State
@@ -55,8 +56,12 @@ class Steering:
         self._action = action
         self._reason = reason
         self._change = change
+        self._reached: set[int] = set()
+        """Keys of jobs that were reached through their workflow, and which the command may name too."""
 
     def apply(self, job: Job) -> list[Event] | None:
+        if job.key in self._reached:
+            return None
         if not is_workflow(job.cluster):
             return self._change(job)
         if job.state not in UNFINISHED:
@@ -87,9 +92,11 @@ class Steering:
         for cluster_id in run.nodes.clusters_in(IN_QUEUE):
             for key in ledger.keys_in_states(UNFINISHED, *JobId(cluster_id).keys, in_queue=True):
                 job = self._turn.job(key)
-                if (events := self.apply(job)) is not None:
+                is_unfit = self._action == "checkpoint" and not (is_declared(job) or is_workflow(job.cluster))
+                if not is_unfit and (events := self.apply(job)) is not None:
                     self._turn.change(job, events)
                     changed += 1
+                self._reached.add(key)
         return changed
 
 
@@ -119,12 +126,12 @@ class Retrying:
 
     def takes(self, job: Job) -> bool:
         """Notes the job, if it is a workflow's or a node's."""
-        if is_workflow(job.cluster):
+        workflow = job.get(MEMBER_OF)
+        if is_workflow(job.cluster) and (self._are_named or workflow is None):
             if self._are_named or job.state is not State.SUCCEEDED:
                 self._whole.append(job.cluster.id)
-            if self._are_named or job.state is not State.SUCCEEDED or not job.get(MEMBER_OF):
-                return True
-        if (workflow := job.get(MEMBER_OF)) is None:
+            return True
+        if workflow is None:
             return False
         if job.state not in UNFINISHED:
             self._chosen.setdefault(workflow, {})[job.cluster.id] = job.get(MEMBER_NODE)
@@ -155,7 +162,13 @@ class Retrying:
             return False
         if self._takes_finished_nodes:
             return step.stage in (Stage.DONE, Stage.FAILED)
-        return step.stage is Stage.FAILED and not ledger.counts(JobId(workflow))[State.REMOVED]
+        return step.stage is Stage.FAILED and not self._was_removed(workflow)
+
+    def _was_removed(self, workflow: int) -> bool:
+        """It, or one that it is nested in."""
+        ledger = self._turn.ledger
+        outer = ledger.workflows.owner_of(workflow)
+        return bool(ledger.counts(JobId(workflow))[State.REMOVED] or (outer and self._was_removed(outer)))
 
     def _attempt(self, clusters: list[int], work: Callable[[], int]) -> None:
         """Of those that a constraint or --all found, one that cannot run again is passed over."""

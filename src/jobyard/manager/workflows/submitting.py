@@ -35,7 +35,7 @@ Reply = dict[str, Any]
 @dataclass
 class Request:
     caller: Caller
-    dag: Any
+    dag: str
     origin: Origin
     files: list[str]
     """With links followed."""
@@ -54,7 +54,6 @@ async def submit(access: StoreAccess, request: Request, reserve: Callable[[Turn]
     _check_origin(request.origin)
     request.attributes = checked_attributes(request.attributes)
     dag = await in_own_thread(lambda: dag_from(request.dag))
-    request.dag = None
     digest = await in_own_thread(lambda: digest_of(dag))
     identity = hashlib.sha256(
         encode([request.caller.uid, request.origin.cwd, request.files]).encode()
