@@ -1,6 +1,6 @@
 """A PBS that is already running. It must be one for tests alone, and we one of its managers.
 
-It needs four CPUs on this machine, and its server must run here too, so that it can be frozen.
+It needs four CPUs on this machine. Its server must run here too, and we must be able to freeze that.
 """
 
 import contextlib

@@ -4,46 +4,33 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import math
 import os
-import pwd
 import re
 import shlex
 import stat
-import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from jobyard.config.engines import EngineConfig
 from jobyard.errors import InputError
 from jobyard.runner.node.layout import BELL
 
-from ..commands import Answer, CommandError
+from ..commands import CommandError, Commands
 from ..contract import BusyError, Driver, Handle, Limits, Phase, RefusedError, Shipment, Sighting, Verdict
+from ..depot import Depot
 from ..script import batch_script, orders_of
 from . import qsub, records
-from .records import JobId, Record, Status
+from .records import JobId, Listed, Record, Status
 from .roster import Entry, read_roster, write_roster
+from .server import Server, heard, ids_in
 from .traces import Traces, noting_a_rerun
 
 _FULL = re.compile(
     r"would exceed .*limit|maximum number of jobs|array job exceeds .* size limit|resource temporarily", re.I
 )
-_NO_ANSWER = re.compile(
-    r"(cannot|could ?n.t) connect to (server|cluster)|connection (refused|reset|timed|table)|auth: |"
-    r"communication fail|protocol (error|fail)|end of file|premature end|no free connections|no permission\.|"
-    r"shutting down|system error|internal error|pbs_iff|error \(?[0-9]{5}\b",
-    re.I,
-)
-_GONE = re.compile(r"unknown job id|job has finished", re.I)
-# A node that cannot be reached is no reason to stop asking the server. The wish is repeated.
-_NOTHING_TO_DO = re.compile(rf"{_GONE.pattern}|invalid for (state|finished)|connect to MOM", re.I)
-_NO_HISTORY = "not configured to maintain job history"
-_UNKNOWN, _FINISHED = 153, 35  # exit codes
-_HISTORY_SECONDS = 300.0
-_IDS_A_QUERY, _IDS_A_COMMAND = 5000, 200
 _CONF_BYTES = 65536
+_WISH_SECONDS = 1.0
 
 
 class Pbs(Driver):
@@ -54,7 +41,11 @@ class Pbs(Driver):
         *("PBS_PRIMARY", "PBS_SECONDARY", "PBS_BATCH_SERVICE_PORT", "PBS_AUTH_METHOD", "PBS_ENCRYPT_METHOD"),
     )
 
-    _had_no_history_at = -math.inf
+    def __init__(self, config: EngineConfig, commands: Commands, depot: Depot) -> None:
+        super().__init__(config, commands, depot)
+        self._server = Server(commands)
+        # pbs_mom cannot see root's processes, so it takes any signal to such a job as the job's end.
+        self._can_ring = os.getuid() != 0
 
     @classmethod
     def objections(cls, config: EngineConfig, ad: dict[str, Any]) -> list[str]:
@@ -68,13 +59,9 @@ class Pbs(Driver):
 
     def limits(self, partition: str) -> Limits:
         """A site may hide them; qsub then has the last word."""
-        server = next(iter(self._listing("-B").values()), {})
+        server = next(iter(self._server.listing("-B").values()), {})
         is_known = "partition" not in self.config.translate and not qsub.names_a_queue(self.config.options)
-        return records.limits_of(server, self._listing("-Q") if is_known else {}, partition)
-
-    def _listing(self, option: str) -> dict[str, Record]:
-        answer = _heard(self.commands.run(["qstat", option, "-f"]))
-        return {} if answer.code else records.parse_records(answer.output)
+        return records.limits_of(server, self._server.listing("-Q") if is_known else {}, partition)
 
     def _script_path(self, shipment: Shipment) -> str:
         return f"{self.depot.folder(shipment.token)}/script"
@@ -93,7 +80,7 @@ class Pbs(Driver):
             *qsub.options_for(self, shipment.request),
             *("-N", _name(shipment.token)),
             *(("-J", f"0-{last}") if last else ()),  # PBS refuses an array of one
-            # A script given to qsub runs under a login shell, whose death by SIGTERM ends the grace time.
+            # A script given to qsub would run under a login shell, whose exit PBS takes for the job's.
             *("--", *shell, self._script_path(shipment)),
         ]
 
@@ -106,16 +93,19 @@ class Pbs(Driver):
             command = self._command(shipment)
         except InputError as error:
             raise RefusedError(str(error).partition("\n")[0]) from None
+        if not self._can_ring:
+            for task in shipment.tasks:
+                task.launch["wish_seconds"] = _WISH_SECONDS
         self.depot.stock(shipment.token, orders_of(shipment))
         with open(self._script_path(shipment), "wb") as file:
             file.write(self._script(shipment).encode("utf-8", "surrogateescape"))
         answer = self.commands.run(command)
         count = len(shipment.tasks)
-        if jobs := [job for job in _ids_in(answer) if job.is_array == (count > 1)]:
+        if jobs := [job for job in ids_in(answer) if job.is_array == (count > 1)]:
             self._roster[shipment.token] = Entry(jobs[-1], count, shipment.request.seconds or None)
             self._save_roster()
             return [jobs[-1].task(index) for index in range(count)]
-        if not _heard(answer).code:
+        if not heard(answer).code:
             raise CommandError(f"qsub printed no job id: {answer.complaint}")
         complaint = answer._replace(errors=answer.errors.partition("usage:")[0]).complaint
         raise (BusyError if _FULL.search(complaint) else RefusedError)(complaint)
@@ -132,15 +122,18 @@ class Pbs(Driver):
         roster, before = self._roster, Traces(self.depot)
         saved = dict(roster)
         for token in tokens:
-            if token not in roster and (job := self._find(token)):
+            if token not in roster and (job := self._server.find(_name(token))):
                 roster[token] = Entry(job, 1, None)
             before.look(token)
         if not tokens and not roster:  # the question is only whether the server is back
             self.commands.run(["qstat", "-B"]).checked()
-        jobs = self._look([entry.job for entry in roster.values()])
+        jobs = self._server.jobs([entry.job for entry in roster.values()])
         sightings, after = [], Traces(self.depot)
         for token, entry in list(roster.items()):
             listed = _own(jobs, entry.job, token)
+            if not listed and token not in tokens:
+                del roster[token]
+                continue
             if listed:
                 entry = roster[token] = _updated(entry, listed[None])
             seen = list(self._sight(token, entry, listed, before, after))
@@ -153,7 +146,7 @@ class Pbs(Driver):
         return sightings
 
     def _sight(
-        self, token: str, entry: Entry, listed: dict[int | None, Record], before: Traces, after: Traces
+        self, token: str, entry: Entry, listed: Listed, before: Traces, after: Traces
     ) -> Iterator[Sighting]:
         for index in range(entry.tasks):
             record = listed.get(index if entry.job.is_array else None)
@@ -163,7 +156,7 @@ class Pbs(Driver):
             elif status and status.phase is Phase.WAITING and before.is_claimed(token, index):
                 status = Status(Phase.WAITING, "requeued", Verdict.EVICTED)  # a subjob shows no sign of it
             elif not status or (status.phase is Phase.OVER and not status.verdict):
-                if status and self._has_history and not after.is_claimed(token, index):
+                if status and self._server.has_history and not after.is_claimed(token, index):
                     status = status._replace(verdict=Verdict.CANCELLED)  # a run would have left a record
                 else:
                     status = after.ending(token, index, entry.seconds) or status
@@ -171,49 +164,13 @@ class Pbs(Driver):
                 seconds = record and records.seconds_of(record.get("Resource_List.walltime", ""))
                 yield Sighting(token, index, entry.job.task(index), *status, seconds or None)
 
-    @property
-    def _has_history(self) -> bool:
-        """An admin may turn it on, so a refusal is believed only for a while."""
-        return time.monotonic() > self._had_no_history_at + _HISTORY_SECONDS
-
-    def _ask(self, program: str, *words: str) -> Answer:
-        """With history if there is any. If there is none, -x lists nothing at all, and exits with 0."""
-        if self._has_history:
-            answer = self.commands.run([program, "-x", *words])
-            if _NO_HISTORY not in answer.errors:
-                return answer
-            self._had_no_history_at = time.monotonic()
-        answer = self.commands.run([program, *words])
-        if answer.code != _FINISHED:
-            return answer
-        self._had_no_history_at = -math.inf
-        return self.commands.run([program, "-x", *words])
-
-    def _find(self, token: str) -> JobId | None:
-        owner = []
-        with contextlib.suppress(KeyError):
-            owner = ["-u", pwd.getpwuid(os.getuid()).pw_name]
-        return next(iter(_ids_in(_heard(self._ask("qselect", *owner, "-N", _name(token))).checked())), None)
-
-    def _look(self, asked: list[JobId]) -> dict[int, dict[int | None, Record]]:
-        jobs: dict[int, dict[int | None, Record]] = {}
-        for ids in _batches(sorted({job.whole() for job in asked}), _IDS_A_QUERY):
-            # -E makes it one request. -w keeps a line break in a value from starting a line.
-            answer = _heard(self._ask("qstat", "-f", "-w", "-t", "-E", *ids))
-            found = records.parse_jobs(answer.output)
-            some_are_gone = answer.code in (0, _UNKNOWN) and _GONE.search(answer.errors)
-            if _NO_HISTORY in answer.errors or not (some_are_gone or (found and not answer.code)):
-                raise CommandError(answer.complaint if answer.errors else "qstat listed nothing")
-            jobs |= found
-        return jobs
-
     def cancel(self, handles: list[Handle]) -> None:
         """qdel cannot be told a name, so each id is first seen to be still ours."""
         doomed: dict[tuple[str, JobId], set[int | None]] = defaultdict(set)
         for handle in handles:
             if job := JobId.parse(handle.id):
                 doomed[handle.token, job._replace(position=None)].add(job.position)
-        jobs, ids = self._look([job for _, job in doomed]), []
+        jobs, ids = self._server.jobs([job for _, job in doomed]), []
         for (token, job), positions in doomed.items():
             listed = _own(jobs, job, token)
             live = {n for n, record in listed.items() if records.status_of(record).phase is not Phase.OVER}
@@ -222,38 +179,19 @@ class Pbs(Driver):
                 ids.append(job.whole())
             elif live:
                 ids += (job.task(n) for n in positions if n is not None and (n in live or n not in listed))
-        self._tell(["qdel"], ids)
+        self._server.tell(["qdel"], ids)
 
     def ring(self, handles: list[Handle]) -> None:
-        self._tell(["qsig", "-s", str(BELL)], [handle.id for handle in handles if JobId.parse(handle.id)])
-
-    def _tell(self, command: list[str], ids: list[str]) -> None:
-        for batch in _batches(ids, _IDS_A_COMMAND):
-            answer = self.commands.run([*command, *batch])
-            lines = list(filter(str.strip, answer.errors.splitlines()))
-            if answer.code and not (lines and all(map(_NOTHING_TO_DO.search, lines))):
-                raise CommandError(answer.complaint)
+        if self._can_ring:
+            ids = [handle.id for handle in handles if JobId.parse(handle.id)]
+            self._server.tell(["qsig", "-s", str(BELL)], ids)
 
 
 def _name(token: str) -> str:
     return f"jobyard.{token}"
 
 
-def _batches(ids: Sequence[str], size: int) -> Iterator[Sequence[str]]:
-    return (ids[start : start + size] for start in range(0, len(ids), size))
-
-
-def _heard(answer: Answer) -> Answer:
-    if _NO_ANSWER.search(answer.errors):
-        raise CommandError(answer.complaint)
-    return answer
-
-
-def _ids_in(answer: Answer) -> list[JobId]:
-    return list(filter(None, map(JobId.parse, answer.text.splitlines())))
-
-
-def _own(jobs: dict[int, dict[int | None, Record]], job: JobId, token: str) -> dict[int | None, Record]:
+def _own(jobs: dict[int, Listed], job: JobId, token: str) -> Listed:
     """Nothing if its number has been given to another job since."""
     listed = jobs.get(job.number, {})
     return listed if records.is_named(listed.get(None, {}), _name(token)) else {}

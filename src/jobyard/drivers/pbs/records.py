@@ -11,6 +11,8 @@ from ..commands import CommandError
 from ..contract import Limits, Phase, Verdict
 
 Record = dict[str, str]
+Listed = dict[int | None, Record]
+"""One job, by position in its array. None stands for the job or the array itself."""
 
 _HEADING = re.compile(r"(?:Job Id|Server|Queue): (\S+)\s*")
 _ATTRIBUTE = re.compile(r"    ([\w.-]+) = (.*)", re.S)
@@ -72,9 +74,9 @@ def parse_records(output: bytes) -> dict[str, Record]:
     return records
 
 
-def parse_jobs(output: bytes) -> dict[int, dict[int | None, Record]]:
-    """By number, and then by position in the array. None stands for the job or the array itself."""
-    jobs: dict[int, dict[int | None, Record]] = {}
+def parse_jobs(output: bytes) -> dict[int, Listed]:
+    """By number."""
+    jobs: dict[int, Listed] = {}
     for name, record in parse_records(output).items():
         if (job := JobId.parse(name)) is None or "job_state" not in record:
             raise CommandError(f"qstat printed a job that cannot be read: {name[:200]!r}")
@@ -87,7 +89,7 @@ def is_named(record: Record, name: str) -> bool:
     return record.get("Job_Name") == name or name in record.get("Submit_arguments", "").split()
 
 
-def has_own_run(record: Record) -> bool:
+def _has_own_run(record: Record) -> bool:
     """A subjob that has none, or whose history is not kept, shows its array's Exit_status, often 0."""
     return "run_count" in record or "exec_host" in record
 
@@ -104,15 +106,16 @@ def status_of(record: Record) -> Status:
         return Status(Phase.ACTIVE)
     if state == "M":  # it ended on another server
         return Status(Phase.OVER, comment)
-    if substate == _DELETED and (has_own_run(record) or "array" not in record):
+    if substate == _DELETED:
         return Status(Phase.OVER, "".join(re.findall(r"terminated by \S+", comment)[:1]), Verdict.CANCELLED)
-    if not has_own_run(record) or not re.fullmatch(r"-?[0-9]{1,9}", record.get("Exit_status", "")):
+    if not _has_own_run(record) or not re.fullmatch(r"-?[0-9]{1,9}", record.get("Exit_status", "")):
         return Status(Phase.OVER)
     code = int(record["Exit_status"])
     if code == NOT_RUN and record.get("run_count", "1") != "1":  # this run found its claim taken
         return Status(Phase.OVER, "requeued", Verdict.EVICTED)
     reason = ", ".join([f"Exit_status {code}", *re.findall(r"exceeded resource \w+", comment)[:1]])
-    return Status(Phase.OVER, reason, _ENDED_BY_PBS.get(code, Verdict.FAILED if code else Verdict.SUCCEEDED))
+    # Even 0 is no success: PBS also records it for a job that was killed while pbs_mom was restarted.
+    return Status(Phase.OVER, reason, _ENDED_BY_PBS.get(code, Verdict.FAILED))
 
 
 def seconds_of(text: str) -> int | None:

@@ -44,9 +44,12 @@ class Traces:
         return os.path.basename(layout.claim_path("", index)) in self.look(token)
 
     def ending(self, token: str, index: int, seconds: int | None) -> Status | None:
-        """Of a task that has left PBS with no record. None unless its node saw PBS end it."""
+        """Of a task that has left PBS with no record. None if its node left no sign of why."""
         if f"{index}{_RERUN}" in self.look(token):
             return Status(Phase.OVER, "requeued", Verdict.EVICTED)
+        if not self.is_claimed(token, index):
+            has_failed = layout.LOG in self.look(token) and self._depot.last_words(token)
+            return Status(Phase.OVER, "", Verdict.FAILED) if has_failed else None
         if (receipt := self._interrupted.get(int(token.rpartition("-")[2]) + index)) is None:
             return None
         with contextlib.suppress(KeyError, TypeError):
@@ -54,7 +57,7 @@ class Traces:
             if seconds and ran >= seconds - min(_START_UP_SECONDS, seconds / 2):
                 return Status(Phase.OVER, "at its walltime", Verdict.OUT_OF_TIME)
         # Had it been requeued, PBS would still have it, or it would have left the mark above.
-        return Status(Phase.OVER, "by qdel or for a limit; PBS keeps no history", Verdict.CANCELLED)
+        return Status(Phase.OVER, "by qdel or for a limit; PBS has no record of which", Verdict.CANCELLED)
 
     @functools.cached_property
     def _interrupted(self) -> dict[int, Report]:
