@@ -1,6 +1,6 @@
 """Every submit command: its spellings, its value, its attribute, and whether it has an effect here.
 
-To honour a command, take away its `ignored` reason.
+To honour a command, take away its `ignored` reason. Most that have one are passed on to HTCondor.
 """
 
 import re
@@ -317,6 +317,25 @@ _MISNOMERS = {
     "transparent": "checkpoint_transparent",
     "when_to_transfer_files": "when_to_transfer_output",
 }
+
+
+PASSED_ON = "HTCondorCommands"
+"""The attribute with the lines that only HTCondor honours, for a job that is sent there."""
+
+ACCOUNTING = ("accounting_group", "accounting_group_user")
+# These are about what the yard does for a job on any engine: its log, its mail and its restarts.
+_KEPT_BY_THE_YARD = (_ERASING, _LOG_NOTES, _OTHER_UNIVERSE)
+_NOT_FOR_HTCONDOR = (
+    *("email_attributes", "dagman_log", "machine_count", "retry_request_disk", "on_evict_checks"),
+    *("skip_filechecks", "copy_to_spool"),
+)
+
+
+def is_for_htcondor(name: str) -> bool:
+    """Whether a command that has no effect here has one when the engine is HTCondor."""
+    if command := COMMANDS.get(name):
+        return command.ignored not in (None, *_KEPT_BY_THE_YARD) and name not in _NOT_FOR_HTCONDOR
+    return family_reason(name) in (_CREDENTIALS, _DOCKER)
 
 
 def family_reason(key: str) -> str | None:

@@ -11,7 +11,7 @@ from .manifest import folder_of, numbers_in, read_manifest
 from .plan import Checkpointing
 from .removal import DESTINATION_FILE
 
-_FILE = "ledger.json"
+FILE = "ledger.json"
 
 
 class Ledger(TypedDict):
@@ -63,9 +63,9 @@ def read_ledger(plan: Checkpointing) -> Ledger | None:
     if ledgers and ledgers[0]["format"] > records.FORMAT:
         raise records.NewerError("the job's CheckpointLedger")
     try:
-        ledgers.append(records.read(f"{directory}/{_FILE}"))
+        ledgers.append(records.read(f"{directory}/{FILE}"))
     except records.DamagedError:
-        traces = (f"{directory}/{name}" for name in (_FILE, DESTINATION_FILE))
+        traces = (f"{directory}/{name}" for name in (FILE, DESTINATION_FILE))
         if not ledgers and (any(map(os.path.lexists, traces)) or numbers_in(directory)):
             return new_ledger()  # it takes in all generations, which are verified, outputs and all
     except OSError:
@@ -95,4 +95,4 @@ def make_directory(plan: Checkpointing) -> None:
 
 def write_ledger(plan: Checkpointing, ledger: Ledger) -> None:
     make_directory(plan)
-    records.write(f"{plan['directory']}/{_FILE}", ledger)
+    records.write(f"{plan['directory']}/{FILE}", ledger)

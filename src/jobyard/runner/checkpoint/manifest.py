@@ -28,7 +28,7 @@ ABSENT = "absent"
 
 IMAGES = "images"
 
-_FILE = "manifest.json"
+FILE = "manifest.json"
 _FOLDER = re.compile(r"generation-([1-9][0-9]*)")
 
 
@@ -66,7 +66,7 @@ class Manifest(NamedTuple):
         return Generation(self.number, folder_of(home, self.number), self.time, self.work, size)
 
     def publish(self, folder: str) -> None:
-        records.write(f"{folder}/{_FILE}", self._asdict())
+        records.write(f"{folder}/{FILE}", self._asdict())
 
 
 def from_record(record: dict[str, Any]) -> Manifest:
@@ -78,9 +78,9 @@ def from_record(record: dict[str, Any]) -> Manifest:
 
 def read_manifest(folder: str) -> Manifest:
     try:
-        return from_record(records.read(f"{folder}/{_FILE}"))
+        return from_record(records.read(f"{folder}/{FILE}"))
     except (KeyError, TypeError):
-        raise records.DamagedError(f"{folder}/{_FILE} is not a manifest") from None
+        raise records.DamagedError(f"{folder}/{FILE} is not a manifest") from None
 
 
 def folder_of(home: str, number: int) -> str:

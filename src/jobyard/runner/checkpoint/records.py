@@ -55,13 +55,18 @@ def read(path: str) -> Any:
     raise DamagedError(f"{path} is damaged")
 
 
+def encode(record: Mapping[str, Any]) -> str:
+    record = {**record, "format": FORMAT}
+    return json.dumps({**record, "checksum": _checksum(record)}) + "\n"
+
+
 def write(path: str, record: Mapping[str, Any]) -> None:
     """Durably."""
-    record, draft = {**record, "format": FORMAT}, path + ".new"
+    draft = path + ".new"
     try:
         trees.remove(draft)
         with open(draft, "x") as file:
-            file.write(json.dumps({**record, "checksum": _checksum(record)}) + "\n")
+            file.write(encode(record))
             file.flush()
             os.fsync(file.fileno())
         if os.path.isdir(path):

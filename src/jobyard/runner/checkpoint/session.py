@@ -38,7 +38,7 @@ class Session(Companion):
         self._stop_signal: int = launch["stop_signal"]
         self._teller = handoff.Teller(attempt)
         streams, never = [launch["stdout"], launch["stderr"]], [launch["log"]] if launch["log"] else []
-        self._vault = Vault(
+        self._vault = _kind_of_vault(launch)(
             plan, attempt, launch["directory"], is_sandbox, streams, never, self._tell, self._pause
         )
         self._listener = Listener()
@@ -226,6 +226,14 @@ class Session(Companion):
     def _fail(self, reason: str) -> None:
         if not self._is_quiet:
             self._tell(Note("failed", 0, reason))
+
+
+def _kind_of_vault(launch: Launch) -> Callable[..., Vault]:
+    if not launch.get("access_point"):
+        return Vault
+    from ..travel.vault import TravellingVault
+
+    return lambda *arguments: TravellingVault(launch, *arguments)
 
 
 def _explained(error: OSError) -> str:
