@@ -8,6 +8,7 @@ import psutil
 import pytest
 from doctor.damage import zero_page
 from harness import HELD, is_alive, kill, until
+from workflows.support import Flow
 
 
 @pytest.mark.parametrize("job_dies_first", [False, True])
@@ -202,3 +203,23 @@ def test_one_that_lost_nodes_is_held_and_keeps_those_known_to_be_done(yard, flow
     yard("rm", 1)
     flow.run()
     assert flow.ran == ["A", "B", "C"]
+
+
+@pytest.mark.root
+def test_a_workflow_waits_out_a_full_disk(small_disk, make_yard):
+    yard = make_yard(small_disk / "yard")
+    yard.configure()
+    flow = Flow(yard)
+    flow.chain("A B", "SCRIPT POST A step.sh post")
+    flow.close("A")
+    flow.submit()
+    flow.pid("A")
+    with pytest.raises(OSError, match="No space"), open(small_disk / "filler", "wb", buffering=0) as filler:
+        while True:
+            filler.write(bytes(4096))
+    flow.open("A")
+    flow.reaches(1, NodesPostrun=1)
+    assert flow.ran == ["A"]
+    (small_disk / "filler").unlink()
+    yard("wait", 1)
+    assert flow.ran == ["A", "post", "B"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import sys
 
 from jobyard.errors import InputError
@@ -112,12 +113,13 @@ def _dry_run_dag(arguments: argparse.Namespace, options: dict[str, Any], is_for_
     if arguments.json:
         print_json_array(ad for part in parts for ad in part.ads())
         return 0
+    warn_once = functools.cache(warn)  # many nodes may share a file
     for part in parts:
         if is_for_a_cluster and part.clusters and FILE not in part.clusters[0].ad:
             from .rehearsal import Rehearsal
 
             print(safe(f"# node {part.clusters[0].ad['DAGNodeName']}"))
-            Rehearsal(on_warning=warn)._send(list(map(vars, part.clusters)), [], arguments.engine, [])
+            Rehearsal(on_warning=warn_once)._send(list(map(vars, part.clusters)), [], arguments.engine, [])
         else:
             _print_commands(part.ads())
     return 0
