@@ -67,7 +67,7 @@ def test_mistakes_get_a_cause_and_a_next_step(yard):
         "events --consumer sink:x": "cannot name a consumer",
         "events --consumer c --forget": "no consumer named",
         "events --forget": "goes with --consumer",
-        "submit flow.dag": "this version",
+        "submit flow.dag": "check the name",
     }.items():
         done = yard(*shlex.split(line), code=2)
         assert advice in done.stderr and not done.stdout, line
