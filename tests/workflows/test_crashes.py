@@ -29,6 +29,20 @@ def test_the_same_command_carries_on_after_everything_was_killed(yard, flow, job
     assert flow.ran == ["A", "post", "B", "B", "C"]
 
 
+def test_so_does_a_subdag_whose_post_script_has_yet_to_judge_the_killed_job(yard, flow):
+    flow.chain("x y", "SCRIPT POST y /usr/bin/test $RETURN = 0", name="inner.dag")
+    flow.dag("", "SUBDAG EXTERNAL S inner.dag")
+    flow.close("y")
+    flow.submit()
+    job, keeper = flow.pid("y"), yard.keeper_pid()
+    kill(yard.manager_pid())
+    kill(job)
+    until(lambda: not is_alive(keeper))
+    flow.open("y")
+    flow.run()
+    assert flow.ran == ["x", "y", "y"]
+
+
 def test_a_workflow_that_ends_as_the_manager_returns_is_not_run_again(yard, flow):
     flow.chain("A B")
     flow.close("B")

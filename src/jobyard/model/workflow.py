@@ -142,6 +142,7 @@ class Standing:
     """Its owner has as many unfinished jobs as a shared yard allows."""
     resting_until: float = 0.0
     resubmitted: float = 0.0
+    """A node that failed before then runs again, even if the manager hears of the failure later."""
     is_damaged: bool = False
     """A salvage could not vouch for all of it."""
     warnings: list[str] = field(default_factory=list)
@@ -202,6 +203,8 @@ class Try:
     """Set once the job has had its turn."""
     details: str = ""
     """How it failed."""
+    failed_at: float | None = None
+    """When the first of its jobs or scripts did."""
     live: list[int] | None = None
     """How many of its cluster's jobs are idle, running and held."""
     reserved: int | None = None

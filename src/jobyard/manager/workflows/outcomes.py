@@ -32,16 +32,16 @@ def observe(run: Run, step: Step) -> None:
         if (live := [counts[State.IDLE], running, counts[State.HELD]]) != attempt.live:
             run.move(step, step.stage, live)
         return
-    last = run.turn.job(job_key(step.cluster, 0))
     if attempt.is_void:
         _start_over(run, step, Try(ignores_rescue=True))
     elif attempt.is_stopped:
         _stopped(run, step, counts[State.SUCCEEDED] == sum(counts))
     elif step.stage is Stage.QUEUED:
-        after_job(run, step, attempt.returned or 0, last.finished if sum(counts) == 1 else None)
+        after_job(run, step, attempt.returned or 0)
     else:
-        code, how = _ending(last)
-        after_script(run, step, code, f"(job {last.id}) {how}", last.finished)
+        script = run.turn.job(job_key(step.cluster, 0))
+        code, how = _ending(script)
+        after_script(run, step, code, f"(job {script.id}) {how}", script.finished)
 
 
 def _cut_short(run: Run, step: Step, counts: list[int]) -> bool:
@@ -58,7 +58,7 @@ def _cut_short(run: Run, step: Step, counts: list[int]) -> bool:
     if attempt.returned is not None or not (counts[State.FAILED] or counts[State.REMOVED]):
         return False
     job = run.turn.job(run.turn.ledger.workflows.first_to_fail(step.cluster))
-    attempt.returned, how = _ending(job)
+    (attempt.returned, how), attempt.failed_at = _ending(job), job.finished
     attempt.details = (
         f"its {f'sub-DAG {job.cluster.id}' if is_workflow(job.cluster) else f'job {job.id}'} {how}"
     )
@@ -90,6 +90,8 @@ def after_script(run: Run, step: Step, code: int, how: str, ended: float | None)
     is_pre = attempt.returned is None
     script = node.pre if is_pre else node.post
     assert script is not None
+    if code not in (0, script.defer_status):
+        attempt.failed_at = attempt.failed_at or ended
     if code == script.defer_status:
         moment = attempt.deferred_until = run.turn.now + max(_SHORTEST_DEFERRAL, script.defer_seconds)
         run.standing.deferred_until = min(run.standing.deferred_until or moment, moment)
@@ -97,9 +99,9 @@ def after_script(run: Run, step: Step, code: int, how: str, ended: float | None)
     elif not is_pre:
         failure = f"its POST script {how}"
         attempt.details = f"{attempt.details}, and {failure}" if attempt.details else failure
-        _decide(run, step, code, ended)
+        _decide(run, step, code)
     elif code == node.pre_skip:
-        _decide(run, step, 0, ended)
+        _decide(run, step, 0)
     else:
         attempt.pre_returned, attempt.details = code, f"its PRE script {how}" if code else ""
         if code == node.abort_on:
@@ -111,29 +113,28 @@ def after_script(run: Run, step: Step, code: int, how: str, ended: float | None)
             attempt.returned = dag.PRE_FAILED
             run.move(step, Stage.POST_READY)
         else:
-            _decide(run, step, code, ended)
+            _decide(run, step, code)
 
 
 def not_submitted(run: Run, step: Step, reason: str) -> None:
     step.attempt.details, step.attempt.reserved = f"nothing could be queued: {reason}", None
-    after_job(run, step, dag.NOT_SUBMITTED, None)
+    after_job(run, step, dag.NOT_SUBMITTED)
 
 
-def after_job(run: Run, step: Step, code: int, ended: float | None) -> None:
+def after_job(run: Run, step: Step, code: int) -> None:
     step.attempt.returned = code
     if step.node.post:
         run.move(step, Stage.POST_READY)
     else:
-        _decide(run, step, code, ended)
+        _decide(run, step, code)
 
 
-def _decide(run: Run, step: Step, code: int, ended: float | None) -> None:
+def _decide(run: Run, step: Step, code: int) -> None:
     node, attempt = step.node, step.attempt
     is_hopeless = code in (node.abort_on, node.unless_exit) or attempt.returned == dag.NOT_SUBMITTED
     if not code:
         _succeed(run, step)
-    elif ended is not None and ended < run.standing.resubmitted:
-        # The user asked for failed nodes to run again before the manager had heard of this one.
+    elif attempt.failed_at is not None and attempt.failed_at < run.standing.resubmitted:
         _start_over(run, step, attempt.following(node, 0))
         return
     elif attempt.retry < node.retries and not is_hopeless:

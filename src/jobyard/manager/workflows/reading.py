@@ -191,7 +191,7 @@ def _queue(run: Run, step: Step, errand: _Errand) -> None:
         elif errand.jobs:
             run.queue(step, errand.jobs)
         else:  # `queue 0`
-            outcomes.after_job(run, step, 0, None)
+            outcomes.after_job(run, step, 0)
             return
     except InputError as error:
         outcomes.not_submitted(run, step, str(error).removeprefix("nothing was queued, as "))

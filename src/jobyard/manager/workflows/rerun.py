@@ -35,6 +35,15 @@ def indexes_named(turn: Turn, workflow: int, names: list[str]) -> list[int]:
     return [known[name] for name in names]
 
 
+def note_resubmission(turn: Turn, workflow: int) -> None:
+    run = Run(turn, workflow)
+    run.standing.resubmitted = turn.now
+    run.save()
+    for step in run.nodes.in_stage(Stage.QUEUED):
+        if step.node.kind == SUBDAG and step.cluster:
+            note_resubmission(turn, step.cluster)
+
+
 def retry_failed(turn: Turn, workflow: int) -> int:
     """Returns how many nodes are to run."""
     run = Run(turn, workflow)

@@ -76,7 +76,7 @@ def _claim_nodes(run: Run) -> int:
         if standing.stopped_as != stopped_as:
             return 0
         if step.node.noop:
-            outcomes.after_job(run, step, 0, None)
+            outcomes.after_job(run, step, 0)
         elif step.category and run.nodes.count_in_category(step.category) >= step.category.limit:
             run.move(step, Stage.PARKED)
         else:

@@ -144,10 +144,9 @@ def _join(turn: Turn, flow: Workflow, request: Request, digest: str) -> Reply | 
     note = f"{name} is already under way as workflow {flow.id}, which carries on"
     if state is State.SUCCEEDED:
         note = f"{name} was under way as workflow {flow.id}, which has just succeeded"
-    elif not rerun.is_ending(run):
-        run.standing.resubmitted = turn.now
-        run.save()
-        if count := rerun.retry_failed(turn, flow.id):
+    else:
+        rerun.note_resubmission(turn, flow.id)
+        if not rerun.is_ending(run) and (count := rerun.retry_failed(turn, flow.id)):
             note += f" with {plural(count, 'node')} to run again"
     if state is State.HELD:
         note += f"\n  it is held; `jobyard release {flow.id}` lets it go on"
