@@ -57,7 +57,8 @@ def test_what_a_submit_file_asks_reaches_the_pool(htcondor, yard):
     htcondor.configure(yard, """options = ["+Site = 7", "requirements = Cpus > 0"]""")
     (yard.work / "job.sub").write_text(
         "executable = /bin/true\nrequest_cpus = 2\nrequest_memory = 300MB\nrequest_disk = 2GB\n"
-        "request_gpus = 1\ngpus_minimum_memory = 8GB\nrequest_licences = 3\nrequirements = Wanted =?= MY.Kind\n"
+        "request_gpus = 1\ngpus_minimum_memory = 8GB\nrequest_licences = 3\n"
+        "requirements = Wanted =?= MY.Kind\n"
         'rank = Memory\n+Kind = "a \\"b\\" $(DOLLAR)(c)"\naccounting_group = physics\nnice_user = false\n'
         "job_lease_duration = 99\nconcurrency_limits = db:2\nmax_retries = 4\nlog = job.log\n"
         "periodic_remove = time() - QDate > 9999\nqueue"
@@ -94,6 +95,41 @@ def test_a_plain_job_needs_no_shared_files_and_no_python(htcondor, yard):
     text = "executable = job\narguments = $$(Cpus)\ntransfer_input_files = in\noutput = out\n+Hidden = true\n"
     yard("wait", yard.submit(text + 'transfer_output_remaps = "made = sent"\nqueue'))
     assert [(yard.work / name).read_text() for name in ("sent", "out")] == ["text\n", "1\n"]
+
+
+def test_a_command_runs_where_the_pool_turns_out_to_share_nothing(htcondor, yard):
+    htcondor.configure(yard, """options = ["+Hidden = true", '+FileSystemDomain = "elsewhere"']""")
+    (yard.work / "job").write_text(f"#!/bin/sh\ntest ! -e {yard.work} && echo hello | tee made\n")
+    (yard.work / "job").chmod(0o755)
+    for umask in (0o022, 0o002):
+        assert yard("run", "--wait", "--", "./job", umask=umask).stdout == "hello\n"
+        (yard.work / "made").unlink()
+    findings = yard.json("doctor", "--engine", "campus")
+    assert any("do not share" in finding["message"] for finding in findings)
+
+
+def test_a_sweep_keeps_within_the_schedds_limit(htcondor, yard):
+    with htcondor.configured("MAX_JOBS_PER_OWNER = 5"):
+        yard("wait", yard.sh("echo $JOBYARD_PROC >> runs", "--count", 12))
+    assert sorted(map(int, lines_of(yard.work / "runs"))) == list(range(12))
+
+
+def test_a_job_that_the_schedd_refuses_is_held_with_its_reason(htcondor, yard):
+    rule = 'SUBMIT_REQUIREMENT_NAMES = A\nSUBMIT_REQUIREMENT_A = false\nSUBMIT_REQUIREMENT_A_REASON = "timed out"'
+    with htcondor.configured(rule):
+        assert "timed out" in yard.reaches(yard.sh("true"), HELD)["HoldReason"]
+
+
+def test_another_job_with_the_same_id_is_left_alone(htcondor, yard):
+    with htcondor.closed():
+        job = yard.sh("true")
+        job_id = until(lambda: yard.ad(job).get("EngineJobId"))
+        htcondor("condor_qedit", job_id, "JobyardToken", '"jy00000000-1"')
+        htcondor("condor_qedit", job_id, "SubmitEventUserNotes", '"another job"')
+        yard("rm", job)
+        yard("wait", job, code=1)
+        assert htcondor.unfinished() == [job_id]
+        htcondor.cancel(job_id)
 
 
 def test_both_streams_can_go_to_one_file(htcondor, yard):

@@ -135,6 +135,34 @@ def test_a_growing_output_is_shared_between_generations(htcondor, yard):
     assert (yard.work / "big").read_text() == "".join(f"{part}\n" * 750000 for part in "123")
 
 
+@pytest.mark.parametrize("how", ["vacate", "preempt"])
+def test_files_are_kept_on_eviction(htcondor, yard, how):
+    program = "#!/bin/sh\ntest -e part && exec cat part\necho first > part; echo ready; exec sleep 100\n"
+    job = submit(yard, program, "when_to_transfer_output = ON_EXIT_OR_EVICT")
+    until(lambda: yard("logs", job).stdout)
+    job_id = yard.reaches(job, RUNNING)["EngineJobId"]
+    if how == "vacate":
+        yard("vacate", job)
+    else:
+        htcondor.preempt(job_id)
+    yard("wait", job)
+    assert (yard.work / "o ut").read_text() == "first\n"
+    until(lambda: not list(yard.home.glob("spool/job-*")))
+
+
+def test_a_job_outlasts_a_crash_of_the_schedd(htcondor, yard):
+    gate = htcondor.root / f"gate-{yard.work.parent.name}"
+    wait = f"until [ -e {gate} ]; do sleep 0.05; done"
+    program = f"#!/bin/sh\necho before; {wait}; echo after\n"
+    job = submit(yard, program, "checkpoint_files = state")
+    until(lambda: yard("logs", job).stdout)
+    for process in (*htcondor.daemons("condor_shadow"), *htcondor.daemons("condor_schedd")):
+        process.kill()
+    gate.touch()
+    yard("wait", job)
+    assert ((yard.work / "o ut").read_text(), yard.ad(job)["NumJobStarts"]) == ("before\nafter\n", 1)
+
+
 def test_transfer_settings_hold(htcondor, yard):
     (yard.work / "a/b").mkdir(parents=True)
     for name in ("a/b/in", "stdin", "unlisted"):
@@ -143,7 +171,8 @@ def test_transfer_settings_hold(htcondor, yard):
         "#!/bin/sh\ntest ! -e unlisted && mkdir made && cat - a/b/in > made/x && echo y > y && echo z > z\n"
     )
     text = (
-        "checkpoint_exit_code = 85\ninput = stdin\ntransfer_input_files = a/b/in\npreserve_relative_paths = true\n"
+        "checkpoint_exit_code = 85\ninput = stdin\ntransfer_input_files = a/b/in\n"
+        "preserve_relative_paths = true\n"
         'transfer_output_files = made/x, y\ntransfer_output_remaps = "y = renamed"'
     )
     yard("wait", submit(yard, program, text))

@@ -1,4 +1,4 @@
-"""What a job's ad says to HTCondor on every route: requirements, accounts, commands and its own attributes."""
+"""What a job's ad says to HTCondor on every route: requirements, commands and its own attributes."""
 
 from __future__ import annotations
 

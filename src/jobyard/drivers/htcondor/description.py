@@ -26,14 +26,15 @@ _SPENT = "((NumJobStarts ?: 0) > 0 || (NumHolds ?: 0) > 0)"
 # By these the yard would lose sight of a job, or HTCondor would run it twice.
 _RESERVED = re.compile(
     r"""(my\.)? ( queue | iterate | include | if | executable | cmd | shell | arg(ument)?s | log | userlog
-    | (job)?universe | hold | jobstatus | submit_?event_?(user)?_?notes | on_?exit_?(remove|hold) | (job)?max_?retries
+    | (job)?universe | hold | jobstatus | submit_?event_?(user)?_?notes | on_?exit_?(remove|hold)
     | retry_\w+ | success_exit_code | periodic_?(remove|release) | leave_?(job)?_?in_?queue | max_materialize
-    | (materialize_)?max_idle | checkpoint_exit_code | jobyard\w* | process | dollar )""",
+    | (materialize_)?max_idle | (job)?max_?retries | checkpoint_exit_code | jobyard\w* | process | dollar )""",
     re.I | re.X,
 )
 # Later jobs of a cluster inherit what condor_submit derives for the first, so only these may differ.
 _MAY_DIFFER = re.compile(
-    r"MY\..*|initialdir|executable|arguments|environment|input|output|error|priority|rank|transfer_\w+_(files|remaps)"
+    r"MY\..*|initialdir|executable|arguments|environment|input|output|error|priority|rank"
+    r"|transfer_\w+_(files|remaps)"
 )
 
 

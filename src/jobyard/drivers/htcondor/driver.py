@@ -29,14 +29,17 @@ from .sightings import sighting_of
 _POLLS_AN_AUDIT = 30
 _REPEAT_SECONDS = 30.0
 _JOBS_A_COMMAND = 1000
+# A job that a factory has yet to make is in neither the log nor the queue.
+_SETTINGS = {"_CONDOR_SUBMIT_FACTORY_JOBS_BY_DEFAULT": "false"}
 _RUNNING, _HELD = "2", "5"
 _LISTED = ("ClusterId", "ProcId", "JobStatus", "ExitCode", "ExitSignal", "JobSuccessExitCode")
 _ROW = re.compile(r"(\d+) (\d+) (\d+) (\S+) (\S+) (\S+) (.*)")
 _IDS = re.compile(r"^(\d+)\.0 - \1\.(\d+)\s*$", re.M)
+# A refusal gives a reason. The numbers are those of a broken connection.
 _NO_ANSWER = re.compile(
-    r"failed to connect|can't find address|unable to connect|CEDAR|SECMAN|AUTHENTICATE|timed? ?out|"
-    r"failed to (fetch|create (cluster|proc)\s*$|commit job submission into the queue\.?\s*$)",
-    re.I,
+    r"(Failed|Unable) to (connect|fetch ads)|Can't find address|\b(CEDAR|SECMAN|AUTHENTICATE):\d|"
+    r"Failed to (create (cluster|proc)|commit job submission into the queue|queue job)\.?\s*\Z|"
+    r"Failed (to set|submission for job).*\((32|104|110)\)"
 )
 _FULL = re.compile(r"MAX_JOBS_|maximum number of jobs|exceed.*jobs", re.I)
 _NONE_MATCHED = re.compile(r"Couldn't find|Failed to set attribute.*by constraint|No jobs? matche")
@@ -121,7 +124,7 @@ class HTCondor(Driver):
 
     def _run(self, words: Sequence[str], given: bytes = b"") -> Answer:
         try:
-            return self.commands.run(words, given)
+            return self.commands.run(words, given, variables=_SETTINGS)
         except CommandError:
             self._is_in_trouble = True
             raise

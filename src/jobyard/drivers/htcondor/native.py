@@ -63,7 +63,7 @@ def _environment(ad: dict[str, Any], launch: Launch) -> dict[str, str]:
         for name, value in launch["environment"].items()
         if (name in given or name in defaults) and name not in _NOT_CARRIED
     }
-    own = launch["variables"]
+    own: dict[str, str] = launch["variables"]
     return {name: value for name, value in kept.items() if name not in own} | own
 
 

@@ -46,12 +46,7 @@ def _warnings(config: EngineConfig, ad: dict[str, Any], route: Route) -> Iterato
     if type(share := ad.get("RequestGPUs")) is float and share != int(share):
         yield f"{name} gives out whole GPUs, so {share:g} is rounded up"
     if route is not Route.NATIVE and routes.has_match_macros(ad):
-        yield f"$$(...) is not filled in, since {routes.need_for_runner(ad) or 'it keeps files on eviction'}"
-    if routes.keeps_files_on_eviction(ad) and route is not Route.SHARED and not routes.checkpoints(ad):
-        yield (
-            f"ON_EXIT_OR_EVICT keeps no files on {name}, where each attempt is a new job\n"
-            "  use checkpoint_exit_code, or set shared_filesystem = true if that is so"
-        )
+        yield f"$$(...) is not filled in, since {routes.need_for_runner(ad)}"
     if config.shared_filesystem is not False:
         return
     if routes.is_command(ad):

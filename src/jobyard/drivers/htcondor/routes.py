@@ -28,7 +28,7 @@ class Route(enum.Enum):
 
 
 def route_of(config: EngineConfig, ad: dict[str, Any]) -> Route:
-    if not (need_for_runner(ad) or (config.shared_filesystem and keeps_files_on_eviction(ad))):
+    if not need_for_runner(ad):
         return Route.NATIVE
     is_shared = config.shared_filesystem
     if is_shared is None:
@@ -40,6 +40,8 @@ def need_for_runner(ad: dict[str, Any]) -> str:
     """Why HTCondor cannot start it by itself. Empty if it can."""
     if checkpoints(ad):
         return "it checkpoints"
+    if str(ad.get("WhenToTransferOutput", "")).upper() == "ON_EXIT_OR_EVICT":
+        return "it keeps files on eviction"  # HTCondor would keep them for a job that is then removed
     for name in (*_WORDS, *PATHS):
         text = ad.get(name, "")
         if not fits_a_line(text, name in PATHS) or (is_command(ad) and _MATCH_MACRO.search(text)):
@@ -51,10 +53,6 @@ def need_for_runner(ad: dict[str, Any]) -> str:
 
 def checkpoints(ad: dict[str, Any]) -> bool:
     return any(ad.get(name, False) is not False for name in SETTINGS)
-
-
-def keeps_files_on_eviction(ad: dict[str, Any]) -> bool:
-    return str(ad.get("WhenToTransferOutput", "")).upper() == "ON_EXIT_OR_EVICT"
 
 
 def is_command(ad: dict[str, Any]) -> bool:

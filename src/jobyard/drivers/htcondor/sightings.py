@@ -37,7 +37,8 @@ def sighting_of(record: Record, depot: Depot) -> Sighting:
 def _add_ending(sighting: Sighting, record: Record, ended: Report, depot: Depot) -> None:
     """A runner's exit is never taken for the job's."""
     if record.route is Route.NATIVE or ended["cause"] != protocol.EXITED:
-        sighting.reports.append(ended)
+        receipt = record.route is Route.TRAVELLING and _receipt_of(record, depot)
+        sighting.reports.append({**ended, "kept": True} if receipt and receipt.get("kept") else ended)
         return
     sighting.reason = f"exit code {ended['code']}" if "code" in ended else f"signal {ended['signal']}"
     if record.route is Route.SHARED:

@@ -42,7 +42,8 @@ def render(jobs: list[Settings], last: list[tuple[str, str]]) -> str:
 
     What differs between jobs is in numbered macros, since a list of items cannot hold every text.
     """
-    lines, own = [], []
+    lines: list[str] = []
+    own: list[str] = []
     for number, name in enumerate(jobs[0]):
         values = [_escaped(job[name]) for job in jobs]
         if len(set(values)) == 1:
@@ -57,7 +58,7 @@ def render(jobs: list[Settings], last: list[tuple[str, str]]) -> str:
 
 def _common_start(values: list[str]) -> str:
     """A macro's value is trimmed, so the cut is never before a blank; nor is it inside a macro."""
-    common = os.path.commonprefix(values)
+    common = os.path.commonprefix(values)  # noqa: RUF071
     while common and (_OPEN_END.search(common) or any(v[len(common) :][:1].isspace() for v in values)):
         common = common[:-1]
     return common

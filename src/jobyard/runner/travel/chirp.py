@@ -81,6 +81,8 @@ class Chirp:
     @contextlib.contextmanager
     def opened(self, path: str, flags: str, mode: int = 0o600) -> Iterator[int]:
         """`flags` has some of r, w, c (create) and t (truncate)."""
+        # An `open` while the access point is out of reach makes HTCondor end the job. This merely fails.
+        self.call("access", os.path.dirname(path) if "c" in flags else path, os.F_OK)
         descriptor, connection = self.call("open", path, flags, mode), self._socket
         try:
             yield descriptor

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..node import layout
@@ -19,8 +20,9 @@ from .chirp import Chirp
 from .settling import OWN, settle
 from .streams import Stream
 
+_LASTING = (errno.ENOENT, errno.EACCES, errno.ENOSPC, errno.EFBIG)
 _SEND_SECONDS = 1.0
-_PATIENCE_SECONDS = 120
+_PATIENCE_SECONDS = 2400  # as long as HTCondor waits for it
 
 
 def main() -> None:
@@ -39,14 +41,31 @@ def main() -> None:
         sys.exit(f"cannot reach the yard: {error.strerror or error}")
     attempt, launch = layout.read_orders(own, index)
     try:
-        ended = _run(
-            attempt, settle(launch, scratch, chirp), _Post(folder, index, attempt, chirp, own), chirp
-        )
+        here, plan = settle(launch, scratch, chirp), launch["sandbox"]
+        with _keeping_files(chirp, plan, here["sandbox"]["spool"]):
+            ended = _run(attempt, here, _Post(folder, index, attempt, chirp, own), chirp)
     except CannotStartError as error:
         ended = {"is": "ended", "time": time.time(), "cause": "unstartable", "problem": error.problem}
     # The yard reads it once HTCondor has returned the outputs, so it does not go with the news.
     error_text = _insist(lambda: chirp.publish(receipt_path(folder, index), layout.encode(ended)))
     os._exit(1 if error_text else 0)
+
+
+@contextlib.contextmanager
+def _keeping_files(chirp: Chirp, plan: dict[str, Any], spool: str) -> Iterator[None]:
+    if not (plan["transfer"]["keeps_on_eviction"] or plan["transfer"]["has_kept_files"]):
+        yield
+        return
+    from .kept import KeptFiles
+
+    kept = KeptFiles(chirp, plan["spool"], spool, plan["job"])
+    try:
+        kept.fetch()
+    except OSError as error:
+        message = f"cannot fetch the files that its last attempt kept: {error.strerror}"
+        raise CannotStartError("transfer-input", error.errno or 0, message) from None
+    yield
+    _insist(kept.send)  # if that fails, the next attempt starts from the earlier ones
 
 
 def _run(attempt: int, launch: Launch, post: layout.Post, chirp: Chirp) -> dict[str, Any]:
@@ -84,7 +103,7 @@ def _insist(action: Callable[[], None]) -> str:
             action()
             return ""
         except OSError as error:
-            if isinstance(error, (FileNotFoundError, PermissionError)) or time.monotonic() > give_up_at:
+            if error.errno in _LASTING or time.monotonic() > give_up_at:
                 return str(error.strerror or error)
         time.sleep(2)
 

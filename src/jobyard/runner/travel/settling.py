@@ -37,7 +37,7 @@ def settle(launch: Launch, scratch: str, chirp: Chirp) -> Launch:
     own, plan = f"{scratch}/{OWN}", launch["sandbox"]
     transfer, checkpointing = plan["transfer"], plan["checkpointing"]
     inputs = [f"{scratch}/{name}" for name in _arrivals(transfer, scratch)]
-    here = {**launch, "directory": f"{scratch}/{RETURNED}", "log": None, "inputs": []}
+    here: Launch = {**launch, "directory": f"{scratch}/{RETURNED}", "log": None, "inputs": []}
     if transfer["copies_program"]:
         here["program"] = _fetched(chirp, launch["program"], f"{own}/given", "program", "executable")
     if stdin := transfer["stdin"]:
@@ -62,7 +62,7 @@ def settle(launch: Launch, scratch: str, chirp: Chirp) -> Launch:
         # HTCondor has fetched the URLs and kept the paths, and does the remaps.
         "transfer": {
             **transfer,
-            **dict.fromkeys(("keeps_on_eviction", "has_kept_files", "also_by_path"), False),
+            "also_by_path": False,
             "inputs": inputs,
             "stdin": None,
             "remaps": {},
