@@ -45,12 +45,17 @@ class WorkflowClient(ClientBase):
         """
         began = time.time()
         from jobyard.model import workflow
+        from jobyard.model.dag import collector_paused
 
         from .command import as_text
         from .dags import DagFile
 
         refuse_empty(name=name)
-        dag_file = DagFile(file, assignments, others, not force if rescue is True else rescue, use_dag_dir)
+        with collector_paused():
+            dag_file = DagFile(
+                file, assignments, others, not force if rescue is True else rescue, use_dag_dir
+            )
+            parsed = dag_file.request()
         numbers = {
             "JobPrio": priority or None,
             workflow.MAX_JOBS: max_jobs,
@@ -59,7 +64,7 @@ class WorkflowClient(ClientBase):
             workflow.MAX_POST: max_post,
         }
         body = {
-            **dag_file.request(),
+            **parsed,
             "attributes": {**(attributes or {}), **{n: v for n, v in numbers.items() if v is not None}},
             "engine": engine,
             "name": name and as_text(name),

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 
-from jobyard.model.dag import FINAL, SUBDAG, Dag, collector_paused
+from jobyard.model.dag import FINAL, SUBDAG, Dag, Node, collector_paused
 from jobyard.model.ids import JobId
 from jobyard.model.job import State
 from jobyard.model.workflow import Outline, Stage, Standing, Try
@@ -16,7 +17,7 @@ from jobyard.store.database import encode
 from jobyard.store.nodes import Table, try_as_json
 from jobyard.store.reader import Reader
 
-_ROWS_A_COMMIT = 2000
+_ROWS_A_COMMIT = 4000
 
 
 @dataclass
@@ -50,7 +51,9 @@ class Layout:
 def digest_of(dag: Dag) -> str:
     """Of what runs, and in which order."""
     digest = hashlib.sha256()
-    nodes = ({**node.to_json(), "line": 0, "source": ""} for node in dag.nodes)
+    nodes = map(
+        attrgetter(*(each.name for each in fields(Node) if each.name not in ("source", "line"))), dag.nodes
+    )
     for rows in (nodes, dag.joins, (each.text for each in dag.descriptions), dag.max_jobs.items()):
         for part in _in_parts(rows):
             digest.update(part.encode())
@@ -78,15 +81,10 @@ def lay_out(dag: Dag, digest: str, inheritance: Inheritance) -> Layout:
     untried = Try(ignores_rescue=inheritance.ignores_rescue)
 
     def rows() -> Iterator[tuple[Any, ...]]:
+        waits, pre_ready, ready, is_done = map(int, (Stage.WAITING, Stage.PRE_READY, Stage.READY, Stage.DONE))
         for index, node in enumerate(nodes):
-            first = Stage.PRE_READY if node.pre else Stage.READY
-            stage = (
-                Stage.DONE
-                if done[index]
-                else Stage.WAITING
-                if waiting[index] or node.kind == FINAL
-                else first
-            )
+            first = pre_ready if node.pre else ready
+            stage = is_done if done[index] else waits if waiting[index] or node.kind == FINAL else first
             standing.stages[stage] += 1
             attempt = try_as_json(inheritance.subdags.get(node.name, untried)) if node.kind == SUBDAG else {}
             category = categories.get(node.category or "", (None, None))

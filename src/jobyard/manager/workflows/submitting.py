@@ -13,6 +13,7 @@ from jobyard.errors import InputError, JobyardError
 from jobyard.manager.storeaccess import StoreAccess
 from jobyard.model import attributes
 from jobyard.model.access import Caller
+from jobyard.model.dag import Dag, collector_paused
 from jobyard.model.ids import job_key
 from jobyard.model.job import UNFINISHED, State
 from jobyard.model.quoting import join_environment
@@ -53,8 +54,7 @@ class _OvertakenError(JobyardError):
 async def submit(access: StoreAccess, request: Request, reserve: Callable[[Turn], int]) -> Reply:
     _check_origin(request.origin)
     request.attributes = checked_attributes(request.attributes)
-    dag = await in_own_thread(lambda: dag_from(request.dag))
-    digest = await in_own_thread(lambda: digest_of(dag))
+    dag, digest = await in_own_thread(lambda: _parsed(request.dag))
     identity = hashlib.sha256(
         encode([request.caller.uid, request.origin.cwd, request.files]).encode()
     ).hexdigest()
@@ -102,6 +102,12 @@ async def submit(access: StoreAccess, request: Request, reserve: Callable[[Turn]
         with contextlib.suppress(_OvertakenError):
             return await start(*begun)
     return begun
+
+
+@collector_paused()
+def _parsed(text: str) -> tuple[Dag, str]:
+    dag = dag_from(text)
+    return dag, digest_of(dag)
 
 
 def _check_origin(origin: Origin) -> None:
