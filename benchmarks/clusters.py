@@ -7,12 +7,15 @@ from __future__ import annotations
 
 import contextlib
 import os
+import pwd
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 from measuring import Figure, Yard, fresh_yard, main, seconds_of, spread
@@ -67,5 +70,29 @@ def slurm(rounds: int, directory: str | None) -> Iterator[Figure]:
         yield _compare("Slurm", rounds, native, lambda: _through(yard, "slurm"))
 
 
+def htcondor(rounds: int, directory: str | None) -> Iterator[Figure]:
+    with _started("htcondor-pool") as site, ProcessPoolExecutor(1, get_context("fork")) as child:
+        yield child.submit(_on_htcondor, site, rounds, directory).result()
+
+
+def _on_htcondor(site: Path, rounds: int, directory: str | None) -> Figure:
+    if os.geteuid() == 0:  # HTCondor takes no job of root's
+        account = pwd.getpwuid(site.stat().st_uid)
+        os.setgroups([])
+        os.setgid(account.pw_gid)
+        os.setuid(account.pw_uid)
+    with fresh_yard(directory) as yard:
+        yard.env["PATH"] = f"{site}/bin:{yard.env['PATH']}"
+        streams = "output = $(Process).out\nerror = $(Process).err\nlog = native.log"
+        (yard.folder / "native.sub").write_text(f"executable = /bin/true\n{streams}\nqueue {JOBS}\n")
+
+        def native() -> None:
+            _output(yard, "condor_submit", "native.sub")
+            _output(yard, "condor_wait", "native.log")
+            (yard.folder / "native.log").unlink()
+
+        return _compare("HTCondor", rounds, native, lambda: _through(yard, "htcondor"))
+
+
 if __name__ == "__main__":
-    sys.exit(main(__doc__, slurm))
+    sys.exit(main(__doc__, slurm, htcondor))

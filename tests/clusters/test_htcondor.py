@@ -75,6 +75,20 @@ def test_what_a_submit_file_asks_reaches_the_pool(htcondor, yard):
     assert "better-analyze" in until(lambda: yard.ad(1).get("EngineStatus"))
 
 
+def test_strings_in_attributes_keep_their_backslashes(htcondor, yard):
+    texts = {"Path": "C:\\new\\table", "Quote": 'a\\"b\t\u00e9', "End": "x\\"}
+    with htcondor.closed():
+        yard("run", "--hold", "--", "true")
+        yard("edit", 1, *(f"{name}={json.dumps(text, ensure_ascii=False)}" for name, text in texts.items()))
+        yard("edit", 1, 'Matches=regexp("^a\\\\.b$", "a.b") && !regexp("^a\\\\.b$", "axb")')
+        yard("release", 1)
+        job_id = until(lambda: yard.ad(1).get("EngineJobId"))
+        assert [yard.ad(1)[name] for name in texts] == [*texts.values()]
+        shown = [htcondor("condor_q", job_id, "-af", name)[:-1] for name in (*texts, "Matches")]
+        assert shown == [*texts.values(), "true"]
+        yard("rm", 1)
+
+
 def test_the_cards_of_this_machine_are_not_asked_for(htcondor, yard):
     yard.env["CUDA_VISIBLE_DEVICES"] = "3"
     yard("run", "--gpus", 1, "--", "true")
@@ -115,7 +129,8 @@ def test_a_sweep_keeps_within_the_schedds_limit(htcondor, yard):
 
 
 def test_a_job_that_the_schedd_refuses_is_held_with_its_reason(htcondor, yard):
-    rule = 'SUBMIT_REQUIREMENT_NAMES = A\nSUBMIT_REQUIREMENT_A = false\nSUBMIT_REQUIREMENT_A_REASON = "timed out"'
+    rule = "SUBMIT_REQUIREMENT_NAMES = A\nSUBMIT_REQUIREMENT_A = false\n"
+    rule += 'SUBMIT_REQUIREMENT_A_REASON = "timed out"'
     with htcondor.configured(rule):
         assert "timed out" in yard.reaches(yard.sh("true"), HELD)["HoldReason"]
 

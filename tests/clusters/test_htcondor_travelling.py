@@ -1,11 +1,15 @@
 """Jobs that need the runner, on a node from which the yard and the job's directory are hidden."""
 
 import contextlib
+import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import psutil
 import pytest
 from harness import HELD, RUNNING, until
+from sandbox.test_apptainer import image  # noqa: F401
 
 pytestmark = pytest.mark.clusters
 
@@ -180,6 +184,15 @@ def test_transfer_settings_hold(htcondor, yard):
     assert {path.name for path in yard.work.iterdir()} & {"renamed", "y", "z", "jobyard-outputs"} == {
         "renamed"
     }
+
+
+def test_an_image_goes_along(htcondor, yard, image, tmp_path):  # noqa: F811
+    environment = {**os.environ, "APPTAINER_TMPDIR": str(tmp_path)}
+    subprocess.run(["apptainer", "-s", "build", yard.work / "a.sif", image], check=True, env=environment)
+    htcondor.configure(yard, f'setup = "PATH=$PATH:{Path(shutil.which("apptainer")).parent}"')
+    text = "container_image = a.sif\ncheckpoint_exit_code = 85\n+Hidden = false"
+    yard("wait", submit(yard, "#!/bin/sh\ntest -e state && exec cat /etc/marker\n: > state; exit 85\n", text))
+    assert (yard.work / "o ut").read_text() == "inside\n"
 
 
 def test_a_failure_comes_before_its_missing_output(htcondor, yard):

@@ -8,7 +8,7 @@ def test_nodes_go_to_the_engine_and_scripts_stay_here(site, yard):
     flow = Flow(yard)
     flow.write(
         "node.sub",
-        "should_transfer_files = NO\ntransfer_executable = false\n" + (yard.work / "node.sub").read_text(),
+        "should_transfer_files = NO\n" + (yard.work / "node.sub").read_text(),
     )
     flow.dag("x", name="inner.dag")
     flow.chain("A B", "SUBDAG EXTERNAL S inner.dag\nPARENT B CHILD S\nRETRY B 1\nSCRIPT PRE B step.sh pre")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from jobyard.classad import from_json, unparse
+from jobyard.classad import from_json, parse, to_json, unparse
 from jobyard.model.attributes import KNOWN
 from jobyard.submit.commands import COMMANDS, PASSED_ON, is_for_htcondor
 
@@ -14,6 +14,7 @@ from .submit_file import Settings, fits_a_line, split_line
 
 _AS_THEY_ARE = {"Requirements": "requirements", "Rank": "rank", "JobPrio": "priority"}
 _USUAL: dict[str, Any] = {"Requirements": True, "Rank": 0.0, "JobPrio": 0, "JobLeaseDuration": 2400}
+_QUOTED = re.compile(r"""["](?>(?:[^"\\]|\\.)*)"|'(?>(?:[^'\\]|\\.)*)'""", re.S)
 _THIS_MACHINES_CARDS = "stringListMember(Index ?: Id, "
 _BY_ATTRIBUTE = {command.attribute.lower(): command for command in COMMANDS.values() if command.attribute}
 # The yard acts on these, or they go as commands. HTCondor would take a DAGManJobId for one of its own jobs.
@@ -27,7 +28,15 @@ _NEVER_COPIED = re.compile(
 
 
 def expression(value: Any) -> str:
-    return unparse(from_json(value), old=True)
+    """In a submit file's syntax, where a backslash escapes nothing but a quote."""
+    return _QUOTED.sub(_old_string, unparse(from_json(value), old=True))
+
+
+def _old_string(quoted: re.Match[str]) -> str:
+    if quoted[0][0] == "'" or "\\" not in quoted[0]:
+        return quoted[0]
+    text = str(to_json(parse(quoted[0]))).replace('"', '\\"')
+    return f'substr("{text} ", 0, -1)' if text.endswith("\\") else f'"{text}"'
 
 
 def common_settings(ad: dict[str, Any]) -> Settings:

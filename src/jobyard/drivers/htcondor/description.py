@@ -28,7 +28,8 @@ _RESERVED = re.compile(
     r"""(my\.)? ( queue | iterate | include | if | executable | cmd | shell | arg(ument)?s | log | userlog
     | (job)?universe | hold | jobstatus | submit_?event_?(user)?_?notes | on_?exit_?(remove|hold)
     | retry_\w+ | success_exit_code | periodic_?(remove|release) | leave_?(job)?_?in_?queue | max_materialize
-    | (materialize_)?max_idle | (job)?max_?retries | checkpoint_exit_code | jobyard\w* | process | dollar )""",
+    | (materialize_)?max_idle | (job)?max_?retries | checkpoint_exit_code
+    | jobyard\w* | process | dollar )""",
     re.I | re.X,
 )
 # Later jobs of a cluster inherit what condor_submit derives for the first, so only these may differ.

@@ -20,10 +20,6 @@ _NOT_CARRIED = (
     *("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"),
     *("JOBYARD_TAG", "_CONDOR_SCRATCH_DIR", "_CONDOR_CHIRP_CONFIG", "_CONDOR_JOB_AD", "_CONDOR_MACHINE_AD"),
 )
-_TRANSFER_TEXTS = {
-    "TransferOutput": "transfer_output_files",
-    "ContainerTargetDir": "container_target_dir",
-}
 _TRANSFER_FLAGS = {
     "PreserveRelativePaths": "preserve_relative_paths",
     "TransferContainer": "transfer_container",
@@ -34,7 +30,7 @@ def native_settings(config: EngineConfig, ad: dict[str, Any], launch: Launch) ->
     settings = {
         "initialdir": launch["directory"],
         "executable": ad["Cmd"],
-        "transfer_executable": str(brings_program(ad)).lower(),
+        "transfer_executable": str(brings_program(ad) and _transfer_mode(config, ad) != "NO").lower(),
         "arguments": quoted_words(launch["argv"][1:]),
         "environment": quoted_words(f"{name}={value}" for name, value in _environment(ad, launch).items()),
         **_streams(ad, launch, _transfer_mode(config, ad)),
@@ -45,6 +41,8 @@ def native_settings(config: EngineConfig, ad: dict[str, Any], launch: Launch) ->
     }
     if not ad["Cmd"]:  # the image's own entry point runs
         del settings["executable"], settings["transfer_executable"]
+    if ad.get("ContainerTargetDir"):
+        settings["container_target_dir"] = str(ad["ContainerTargetDir"])
     if has_own_umask(ad):
         settings |= _with_umask(ad, launch, settings["should_transfer_files"])
     if launch["megabytes"]:  # a pool without cgroups would let it grow
@@ -107,7 +105,8 @@ def _transfers(config: EngineConfig, ad: dict[str, Any]) -> Settings:
     if "JobSuccessExitCode" in ad or "when_to_transfer_output" in settings:
         # As a command, it would make HTCondor retry the job.
         settings["MY.JobSuccessExitCode"] = expression(ad.get("JobSuccessExitCode", 0))
-    settings |= {command: str(ad[name]) or '""' for name, command in _TRANSFER_TEXTS.items() if name in ad}
+    if "TransferOutput" in ad:
+        settings["transfer_output_files"] = ad["TransferOutput"] or '""'
     settings |= {command: expression(ad[name]) for name, command in _TRANSFER_FLAGS.items() if name in ad}
     return settings | remaps(ad)
 
