@@ -7,7 +7,6 @@ import time
 
 import psutil
 import pytest
-
 from harness import HELD, IDLE, RUNNING, is_alive, kill, lines_of, until
 from harness.counting import finish_counter, start_counter
 from harness.sites.slurm import Slurm

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import shutil
 import signal
@@ -75,6 +76,7 @@ class Commands:
         given: bytes = b"",
         directory: str = "/",
         variables: Mapping[str, str] | None = None,
+        seconds: float = math.inf,
     ) -> Answer:
         """Raises CommandError if it cannot be started, or is killed at the deadline."""
         name = words[0]
@@ -101,7 +103,7 @@ class Commands:
                         env={**self.environment, **(variables or {})},
                         process_group=guard.pid,
                     )
-                    code = self._wait(name, process, guard.pid)
+                    code = self._wait(name, process, guard.pid, min(seconds, self._seconds))
                 finally:
                     guard.kill()
                 output.seek(0)
@@ -110,15 +112,15 @@ class Commands:
         except OSError as error:
             raise CommandError(f"cannot run {name}: {error.strerror}") from None
 
-    def _wait(self, name: str, process: subprocess.Popen[bytes], group: int) -> int:
+    def _wait(self, name: str, process: subprocess.Popen[bytes], group: int, seconds: float) -> int:
         try:
-            code = process.wait(self._seconds)
+            code = process.wait(seconds)
         except subprocess.TimeoutExpired:
             with contextlib.suppress(OSError, subprocess.TimeoutExpired):  # it may be stuck in the kernel
                 os.killpg(group, signal.SIGKILL)
                 process.kill()  # it may have left the group
                 process.wait(1)
-            raise CommandError(f"{name} gave no answer in {format_duration(self._seconds)}") from None
+            raise CommandError(f"{name} gave no answer in {format_duration(seconds)}") from None
         if code < 0:
             raise CommandError(f"{name} was killed by signal {-code}")
         return code

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import enum
 import shlex
 from collections.abc import Collection, Mapping
@@ -14,7 +15,7 @@ from jobyard.runner.node.layout import split_common
 from jobyard.runner.protocol import Report
 from jobyard.runner.spawn import Launch
 
-from .commands import Commands
+from .commands import CommandError, Commands
 from .depot import Depot
 
 
@@ -118,6 +119,7 @@ class Sighting:
     reports: list[Report] = field(default_factory=list)
     """For a task that does not report through the depot: its `started` and then its `ended`, with no
     `attempt`. They are believed at once, and may be repeated."""
+    is_suspended: bool = False
 
     @property
     def is_unwanted(self) -> bool:
@@ -156,6 +158,9 @@ class Driver(abc.ABC):
     needs_ads: ClassVar[bool] = False
     polls_a_file: ClassVar[bool] = False
     """Whether `poll` costs the system nothing, and so can be done at each look."""
+
+    preempts_quietly = False
+    """Whether the system may end parts of a job, unknown to its node. A receipt then waits for the record."""
 
     def __init__(self, config: EngineConfig, commands: Commands, depot: Depot) -> None:
         """Touches nothing, since a dry run makes one too."""
@@ -209,7 +214,8 @@ class Driver(abc.ABC):
         """For tasks that have started. A wish to cancel goes to `cancel` instead."""
         for handle, wish in wishes.items():
             self.depot.leave_wish(handle.token, handle.position, wish._asdict())
-        self.ring(list(wishes))
+        with contextlib.suppress(CommandError):  # the nodes also look by themselves, only less promptly
+            self.ring(list(wishes))
 
     def fence(self, token: str, index: int) -> bool:
         """True if the task has not started, and now never can."""

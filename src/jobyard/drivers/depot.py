@@ -4,7 +4,8 @@ lock                     held by the one clerk that uses it
 runner-DIGEST.zip        the runner's code, so that nodes need no jobyard and an upgrade disturbs no job
 news/ATTEMPT.SERIAL      one report of a node, removed once it is committed
 TOKEN/orders             a shipment's tasks
-TOKEN/INDEX.claim        made by the first node to start the task, or by the yard to keep it from starting
+TOKEN/INDEX.claim        made by the first node to start the task, or by the yard to keep it from starting;
+                         the node touches it now and then
 TOKEN/INDEX.wish         what the manager now wants of it
 TOKEN/node.log           what nodes said outside any job
 """
@@ -71,6 +72,13 @@ class Depot:
         except FileExistsError:
             return os.readlink(os.fsencode(path)) == _FENCE
         return True
+
+    def last_beat(self, token: str, index: int) -> int:
+        """By the node's clock, so it can only be compared with an earlier one. 0 if there is no claim."""
+        try:
+            return os.lstat(layout.claim_path(self.folder(token), index)).st_mtime_ns
+        except FileNotFoundError:
+            return 0
 
     def collect(self, known: set[str]) -> dict[str, Report | None]:
         """The reports with other names than these, oldest first. None stands for one that is damaged."""

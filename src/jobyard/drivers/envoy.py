@@ -9,10 +9,12 @@ from __future__ import annotations
 import math
 import os
 import time
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 from jobyard.config.engines import EngineConfig
+from jobyard.runner.node import layout
 from jobyard.runner.protocol import Report
 from jobyard.units import format_duration
 
@@ -20,20 +22,25 @@ from . import driver_class
 from .commands import CommandError, Commands
 from .contract import BusyError, Driver, Handle, Limits, RefusedError, Shipment, Wish, unpack_shipment
 from .depot import Depot
-from .pacing import Pace
+from .pacing import Pace, Quota
 from .tracking import Tracked, fault
 
 _LIMITS_SECONDS = 600.0
 # These would change what the commands print or pick, or speak of a job that the manager was started in.
-_UNWANTED = ("SBATCH_", "SQUEUE_", "SCANCEL_", "SINFO_", "SLURM_", "PBS_", "_CONDOR_", "_condor_", "JOBYARD_")
+_UNWANTED = ("SBATCH_", "SQUEUE_", "SCANCEL_", "SINFO_", "_condor_", "JOBYARD_")
 
 
 def make_driver(config: EngineConfig, variables: Mapping[str, str], depot: str) -> Driver:
     driver = driver_class(config.kind)
+    unwanted = (
+        *_UNWANTED,
+        *layout.SYSTEMS_OWN,
+        *layout.DEVICE_LISTS,
+    )  # a node would take them for the system's
     environment = {
         name: value
         for name, value in os.environ.items()
-        if name not in driver.variables and (name.endswith("_JWT") or not name.startswith(_UNWANTED))
+        if name not in driver.variables and (name.endswith("_JWT") or not name.startswith(unwanted))
     }
     path = ":".join(filter(None, (variables.get("PATH"), environment.get("PATH"), os.defpath)))
     environment |= {**variables, "PATH": path, **config.environment}
@@ -45,6 +52,7 @@ class Envoy:
         self._driver = driver
         self._prefix = prefix
         self._pace = Pace(driver.config, driver.polls_a_file)
+        self._quota = Quota(driver.config)
         self._tracked = {each.attempt: each for each in map(Tracked.from_standing, standings)}
         self._tokens = {*driver.depot.tokens(), *(each.token for each in self._tracked.values())}
         self._news_read: dict[str, int] = {}
@@ -63,8 +71,8 @@ class Envoy:
             driver.depot.drop_old_runners()
         return cls(driver, prefix, standings)
 
-    def attend(self, wishes: list[list[Any]], waiting: int) -> dict[str, Any]:
-        """`waiting` jobs could be sent. The reply has `room` for some, and the `most` to send as one."""
+    def attend(self, wishes: list[list[Any]], waiting: dict[str, int]) -> dict[str, Any]:
+        """`waiting` counts each line's jobs. The reply has `room` by line, and the `most` to send as one."""
         self._clear_up()
         for attempt, wish in wishes:
             if tracked := self._tracked.get(attempt):
@@ -78,15 +86,18 @@ class Envoy:
             each.judge(self._driver)
         self._pass_on_wishes()
         reports = self._take_reports()
-        queued = sum(not each.has_started for each in self._tracked.values())
+        queued = sum(not (each.has_started or each.is_over) for each in self._tracked.values())
         is_busy = self._tracked or self._unwanted or reports or (waiting and pace.problem)
         return {
             "reports": reports,
             "problem": pace.problem,
-            "room": pace.room(waiting, queued, len(self._tracked)),
+            "room": {} if pace.problem else self._quota.room(waiting, queued, self._live()),
             "most": self._most,
             "pause": pace.pause(bool(reports or wishes)) if is_busy else None,
         }
+
+    def _live(self) -> Counter[str]:
+        return Counter(each.line for each in self._tracked.values() if not each.is_over)
 
     def _clear_up(self) -> None:
         """All that was reported is committed by now."""
@@ -131,6 +142,9 @@ class Envoy:
             if each.wish.stop and not each.has_started and self._driver.fence(each.token, each.index):
                 each.withdraw()
         self._unwanted |= {each.handle for each in self._tracked.values() if each.leaves_remnant}
+        for each in pending:  # a node also looks by itself, so this reaches one that the system does not
+            if each.has_started and each.wish.stop and not each.is_over:
+                each.leave_wish(self._driver.depot)
         if self._pace.problem:
             return
         pending = [each for each in pending if each.id and not each.is_over]
@@ -153,21 +167,22 @@ class Envoy:
     def _take_reports(self) -> list[Report]:
         return [report for each in self._tracked.values() for report in each.take_reports()]
 
-    def send(self, packed: dict[str, Any]) -> list[Report]:
+    def send(self, line: str, packed: dict[str, Any]) -> list[Report]:
         self._clear_up()
         shipment = unpack_shipment(packed)
-        members = Tracked.from_shipment(shipment)
+        members = Tracked.from_shipment(shipment, line)
+        name, others = self._driver.config.name, self._live()[line]
+        may_submit = not self._pace.problem and others + len(members) <= self._quota.ceiling(line)
         self._tracked |= {each.attempt: each for each in members}
         self._tokens.add(shipment.token)
-        name, others = self._driver.config.name, len(self._tracked) - len(members)
         try:
-            ids = self._submit(shipment) if self._pace.may_submit(len(members), others) else None
+            ids = self._submit(shipment) if may_submit else None
         except CommandError as error:  # the next poll tells whether they were taken
             self._pace.failed(f"{name} does not answer: {error}")
             return []
         except BusyError as error:
-            self._pace.was_full(len(members), others, f"{name} takes no more jobs for now: {error}")
-            self._call_off(members, None)
+            self._quota.was_full(line, len(members), others)
+            self._call_off(members, None, "" if members[1:] else f"it takes no more for now ({error})")
         except (RefusedError, OSError) as error:
             self._call_off(members, fault(f"{name} refused it: {error}"))
         else:
@@ -178,7 +193,7 @@ class Envoy:
                 self._call_off(members, None)
         return self._take_reports()
 
-    def _call_off(self, members: list[Tracked], ending: Report | None) -> None:
+    def _call_off(self, members: list[Tracked], ending: Report | None, reason: str = "") -> None:
         """A command that says it failed may have lied. What has started is followed like any other."""
         for each in members:
             if not self._driver.depot.fence(each.token, each.index):
@@ -186,7 +201,7 @@ class Envoy:
             if ending:
                 each.end(ending)
             else:
-                each.withdraw()
+                each.withdraw(reason)
 
     def _submit(self, shipment: Shipment) -> list[str] | None:
         """None if it must be sent again in smaller parts."""

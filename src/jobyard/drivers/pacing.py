@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections import Counter
 
 from jobyard.config.engines import EngineConfig
 
@@ -23,7 +24,6 @@ class Pace:
         self._polled_at = -math.inf
         self._stretch = 1.0
         self._back_off = 0.0
-        self._ceiling, self._ceiling_at = math.inf, 0.0
         self._look = _SHORTEST_LOOK
 
     def may_poll(self, awaits_word: bool) -> bool:
@@ -49,23 +49,38 @@ class Pace:
     def submitted(self) -> None:
         self._stretch = 1.0
 
-    def was_full(self, refused: int, live: int, problem: str) -> None:
-        """Halving finds the site's limit on queued jobs in a few tries."""
-        self._ceiling, self._ceiling_at = max(1, live + refused // 2), time.monotonic()
-        if refused == 1:
-            self.failed(problem)
-
-    def may_submit(self, count: int, live: int) -> bool:
-        return not self.problem and live + count <= self._ceiling
-
-    def room(self, waiting: int, queued: int, live: int) -> int:
-        if time.monotonic() > self._ceiling_at + _CEILING_SECONDS:
-            self._ceiling = math.inf
-        free = int(min(self._config.max_queued - queued, self._ceiling - live, waiting))
-        worthwhile = min(waiting, min(self._config.max_queued, self._ceiling) // _REFILL)
-        return free if not self.problem and free >= max(1, worthwhile) else 0
-
     def pause(self, has_news: bool) -> float:
         """Until the next look at the depot."""
         self._look = _SHORTEST_LOOK if has_news else min(_LONGEST_LOOK, self._look * 1.1)
         return self._look
+
+
+class Quota:
+    """How many jobs of each line the site takes, as its refusals have shown."""
+
+    def __init__(self, config: EngineConfig) -> None:
+        self._config = config
+        self._ceilings: dict[str, tuple[int, float]] = {}
+        """With the moment at which each is forgotten."""
+
+    def was_full(self, line: str, refused: int, live: int) -> None:
+        """Halving finds the limit in a few tries. Jobs that are not ours may be what fills it."""
+        ceiling = live + refused // 2
+        seconds = (
+            _CEILING_SECONDS if ceiling else min(_CEILING_SECONDS, _QUIET_MOST * self._config.poll_interval)
+        )
+        self._ceilings[line] = ceiling, time.monotonic() + seconds
+
+    def ceiling(self, line: str) -> float:
+        ceiling, until = self._ceilings.get(line, (0, -math.inf))
+        return ceiling if time.monotonic() < until else math.inf
+
+    def room(self, waiting: dict[str, int], queued: int, live: Counter[str]) -> dict[str, int]:
+        """By line, how many to send now. The line with the fewest there goes first."""
+        room, most = {}, self._config.max_queued
+        for line in sorted(waiting, key=live.__getitem__):
+            free = int(min(most - queued, self.ceiling(line) - live[line], waiting[line]))
+            if free >= max(1, min(waiting[line], min(most, self.ceiling(line)) // _REFILL)):
+                room[line] = free
+                queued += free
+        return room

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import shlex
+import time
 from collections import defaultdict
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 from jobyard.config.engines import EngineConfig
 from jobyard.runner.node.layout import BELL
@@ -19,8 +21,12 @@ from .depot import TOKEN
 from .script import batch_script, orders_of
 
 # The name comes last, since another job's may hold anything, bars too.
-_FIELDS = "ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,RestartCnt:|,TimeLimit:|,Reason:|,Name:"
-_ROW = re.compile(rf"(\d+)\|([^|]*)\|(\w+)\|(\d+)\|(\d+)\|([^|]*)\|(.*)\|[\w-]+\.({TOKEN.pattern})\s*")
+_FIELDS = (
+    "ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,RestartCnt:|,TimeLimit:|,PreemptTime:|,Reason:|,Name:"
+)
+_ROW = re.compile(
+    rf"(\d+)\|([^|]*)\|(\w+)\|(\d+)\|(\d+)\|([^|]*)\|([^|]*)\|(.*)\|[\w-]+\.({TOKEN.pattern})\s*"
+)
 _DURATION = re.compile(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)")
 _WAITING = frozenset({"PENDING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"})
 _VERDICTS = {
@@ -38,13 +44,18 @@ _FULL = re.compile(
     r"MaxSubmit|GrpSubmit|temporarily unable|temporarily unavailable|job record|queue full", re.I
 )
 _NO_ANSWER = re.compile(
-    r"unable to contact|time[d ]*out|zero bytes|connection|communicat|munge|authenticat|standby|"
-    r"unexpected message|I/O error|configuration source|transport endpoint|socket",
+    r"unable to contact|timed out|zero bytes were|connection (failure|refused|reset)|munge \w+code|"
+    r"authentication error|authentication credential|standby mode|unexpected message|I/O error writing|"
+    r"configuration source|transport endpoint",
     re.I,
 )
 _GONE = re.compile(r"invalid job id|already (completing|finished)|job is pending|not running", re.I)
 # These would take away the name, the numbering or the answer by which jobs are followed.
-_RESERVED = re.compile(r"-[JaMW].*|--(job-name|array|clusters?|wait|wrap|test-only)(=.*)?", re.S)
+_RESERVED = re.compile(
+    r"-[JaMWVh].*|--(j[\w-]*|ar\w*|cl\w*|wait|wr\w*|te[\w-]*|vers\w*|he(lp?)?|usa\w*)(=.*)?", re.S
+)
+_RING_SECONDS = 5.0  # scancel does not return while the job is suspended
+_SETTINGS_SECONDS = 600.0
 _IDS_A_COMMAND = 500
 
 
@@ -52,6 +63,8 @@ class Slurm(Driver):
     title = "Slurm"
     programs = ("sbatch", "squeue", "scancel")
     variables = ("SLURM_CONF", "SLURM_CONF_SERVER", "SBATCH_ACCOUNT", "SBATCH_PARTITION", "SBATCH_QOS")
+
+    _settings_text, _settings_at = "", -math.inf
 
     @classmethod
     def objections(cls, config: EngineConfig, ad: dict[str, Any]) -> list[str]:
@@ -63,10 +76,8 @@ class Slurm(Driver):
 
     def limits(self, partition: str) -> Limits:
         """A site may hide either; sbatch then has the last word."""
-        array = seconds = None
-        if self.commands.has("scontrol"):
-            found = re.search(r"^MaxArraySize\s*=\s*(\d+)", self._ask("scontrol", "show", "config"), re.M)
-            array = found and max(1, int(found[1]))
+        found = re.search(r"^MaxArraySize\s*=\s*(\d+)", self._settings(), re.M)
+        array, seconds = found and max(1, int(found[1])), None
         partition = partition or self.commands.environment.get("SBATCH_PARTITION", "")
         if self.commands.has("sinfo") and not self.config.options:  # which may name a QOS with other limits
             rows = [line.split("|") for line in self._ask("sinfo", "--noheader", "--format=%P|%l").split()]
@@ -75,6 +86,15 @@ class Slurm(Driver):
             ]
             seconds = _seconds(named[0][-1]) if named else None
         return Limits(array, seconds)
+
+    def _settings(self) -> str:
+        if time.monotonic() > self._settings_at + _SETTINGS_SECONDS and self.commands.has("scontrol"):
+            self._settings_text, self._settings_at = self._ask("scontrol", "show", "config"), time.monotonic()
+            # In a grace time it signals only the steps, and a script goes on as if they had finished.
+            self.preempts_quietly = bool(
+                re.search(r"^PreemptType\s*=\s*preempt/(?!none)", self._settings_text, re.M)
+            )
+        return self._settings_text
 
     def _ask(self, *words: str) -> str:
         answer = self.commands.run(words)
@@ -94,11 +114,11 @@ class Slurm(Driver):
             *self.translated("time", minutes, [f"--time={minutes}"]),
             *self.translated("partition", request.partition, [f"--partition={request.partition}"]),
             *self.translated("account", request.account, [f"--account={request.account}"]),
-            *self.config.options,
-            *request.options,
             f"--job-name={_name(shipment.token)}",
             f"--comment={shipment.label}",
             *([f"--array=0-{last}"] if last else []),
+            *self.config.options,  # last, so that one which lacks its value cannot take ours for it
+            *request.options,
         ]
 
     def _script(self, shipment: Shipment) -> str:
@@ -109,6 +129,8 @@ class Slurm(Driver):
         return f"{shlex.join(self._command(shipment))} <<'END'\n{self._script(shipment)}END\n"
 
     def submit(self, shipment: Shipment) -> list[str]:
+        if word := next(filter(_RESERVED.fullmatch, shipment.request.options), None):
+            raise RefusedError(f"with {word}, jobyard could not follow the job")
         self.depot.stock(shipment.token, orders_of(shipment))
         script = self._script(shipment).encode("utf-8", "surrogateescape")
         answer = self.commands.run(self._command(shipment), script)
@@ -122,16 +144,17 @@ class Slurm(Driver):
         raise RefusedError(answer.complaint)
 
     def poll(self, tokens: Collection[str], in_doubt: bool) -> list[Sighting]:
+        self._settings()
         words = ["squeue", "--noheader", "--all", "--array", "--states=all", f"--user={os.getuid()}"]
         return parse_queue(self.commands.run([*words, f"--Format={_FIELDS}"]).checked().text)
 
     def cancel(self, handles: list[Handle]) -> None:
-        self._scancel([], handles)
+        self._scancel([], handles, math.inf)
 
     def ring(self, handles: list[Handle]) -> None:
-        self._scancel(["--batch", f"--signal={BELL}"], handles)
+        self._scancel(["--batch", f"--signal={BELL}"], handles, _RING_SECONDS)
 
-    def _scancel(self, options: list[str], handles: list[Handle]) -> None:
+    def _scancel(self, options: list[str], handles: list[Handle], seconds: float) -> None:
         ids = defaultdict(list)
         for handle in handles:
             ids[handle.token].append(handle.id)
@@ -144,7 +167,7 @@ class Slurm(Driver):
                     *options,
                     *listed[start : start + _IDS_A_COMMAND],
                 ]
-                answer = self.commands.run(words)
+                answer = self.commands.run(words, seconds=seconds)
                 if answer.code and not all(map(_GONE.search, answer.errors.splitlines())):
                     raise CommandError(answer.complaint)
 
@@ -157,25 +180,42 @@ def parse_queue(text: str) -> list[Sighting]:
     sightings = []
     for line in text.split("\n"):
         if row := _ROW.fullmatch(line):
-            sightings.append(_sighting(*row.groups()))
+            sightings.append(_sighting(_Row(*row.groups())))
         elif re.search(rf"\|jobyard\.{TOKEN.pattern}\s*$", line):
             raise CommandError(f"squeue printed a line that cannot be read: {line[:200]!r}")
     return sightings
 
 
-def _sighting(
-    job: str, task: str, state: str, code: str, restarts: str, limit: str, why: str, token: str
-) -> Sighting:
-    verdict = _VERDICTS.get(state)
-    phase = Phase.WAITING if state in _WAITING else Phase.OVER if verdict else Phase.ACTIVE
-    reason = why if why != "None" else ""
-    if int(restarts) and phase is not Phase.ACTIVE:  # whatever it says now is of a run that was not ours
-        verdict, reason = Verdict.EVICTED, "requeued" + (f", {reason}" if "held" in reason.lower() else "")
+class _Row(NamedTuple):
+    job: str
+    task: str
+    state: str
+    code: str
+    restarts: str
+    limit: str
+    preempted: str
+    why: str
+    token: str
+
+
+def _sighting(row: _Row) -> Sighting:
+    verdict = _VERDICTS.get(row.state)
+    phase = Phase.WAITING if row.state in _WAITING else Phase.OVER if verdict else Phase.ACTIVE
+    reason = row.why if row.why != "None" else ""
+    if phase is Phase.ACTIVE:
+        reason = row.state
+    elif int(row.restarts) and re.match("JobHeld|job.requeued.in.held", reason):
+        verdict, reason = Verdict.CANCELLED, "requeued and held"
+    elif int(row.restarts):  # whatever it says now is of a run that was not ours
+        verdict, reason = Verdict.EVICTED, "requeued" + (f", {reason}" if "held" in reason else "")
+    elif phase is Phase.OVER and row.preempted[:1].isdigit():
+        verdict, reason = Verdict.EVICTED, "PREEMPTED"
     elif phase is Phase.OVER:
-        verdict = Verdict.FAILED if verdict is Verdict.SUCCEEDED and int(code) else verdict
-        reason = state + (f", {reason}" if state == "FAILED" and reason else "")
-    index, job_id = (int(task), f"{job}_{task}") if task.isdigit() else (0, job)
-    return Sighting(token, index, job_id, phase, reason, verdict, _seconds(limit))
+        verdict = Verdict.FAILED if verdict is Verdict.SUCCEEDED and int(row.code) else verdict
+        reason = row.state + (f", {reason}" if row.state == "FAILED" and reason else "")
+    index, job_id = (int(row.task), f"{row.job}_{row.task}") if row.task.isdigit() else (0, row.job)
+    is_suspended = row.state in ("SUSPENDED", "STOPPED")
+    return Sighting(row.token, index, job_id, phase, reason, verdict, _seconds(row.limit), [], is_suspended)
 
 
 def _seconds(text: str) -> int | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import signal
 import time
 from typing import Any
@@ -10,6 +11,7 @@ from jobyard.runner import protocol
 from jobyard.runner.protocol import Report
 
 from .contract import Driver, Handle, Phase, Shipment, Sighting, Verdict, Wish
+from .depot import Depot
 
 _REPEAT_SECONDS = 60.0
 _SYSTEMS_SIGNALS = (signal.SIGTERM, signal.SIGKILL)
@@ -26,9 +28,10 @@ def fault(message: str) -> Report:
 
 
 class Tracked:
-    def __init__(self, attempt: int, token: str, checkpoints: bool, wish: Wish) -> None:
+    def __init__(self, attempt: int, token: str, line: str, checkpoints: bool, wish: Wish) -> None:
         self.attempt = attempt
         self.token = token
+        self.line = line
         self.index = attempt - int(token.rpartition("-")[2])
         self.id = ""
         """Empty while it is not known whether the system took it."""
@@ -40,24 +43,27 @@ class Tracked:
         self._granted_at = 0.0
         self._sighting: Sighting | None = None
         self._gone_since: float | None = None
+        self._polled_at = 0.0
+        self._last_beat: int | None = None
+        self._wish_left: Wish | None = None
         self._is_left_out = False
         self._status = ""
         self._outbox: list[Report] = []
 
     @classmethod
     def from_standing(cls, standing: list[Any]) -> Tracked:
-        attempt, token, remote_id, has_started, checkpoints, wish = standing
-        tracked = cls(attempt, token, checkpoints, Wish(*wish))
+        attempt, token, remote_id, has_started, line, checkpoints, wish = standing
+        tracked = cls(attempt, token, line, checkpoints, Wish(*wish))
         tracked.id, tracked.has_started = remote_id, has_started
         if tracked.wish._replace(seconds=None) != Wish():  # it may not have been passed on
             tracked.granted = None
         return tracked
 
     @classmethod
-    def from_shipment(cls, shipment: Shipment) -> list[Tracked]:
+    def from_shipment(cls, shipment: Shipment, line: str) -> list[Tracked]:
         checkpoints = shipment.request.checkpoints
         return [
-            cls(task.attempt, shipment.token, checkpoints, Wish(seconds=task.launch["seconds"]))
+            cls(task.attempt, shipment.token, line, checkpoints, Wish(seconds=task.launch["seconds"]))
             for task in shipment.tasks
         ]
 
@@ -67,13 +73,14 @@ class Tracked:
 
     @property
     def must_be_cancelled(self) -> bool:
-        return self.wish.stop == "cancel" or bool(self.wish.stop and not self.has_started)
+        can_respond = self.has_started and not (self._sighting and self._sighting.is_suspended)
+        return self.wish.stop == "cancel" or bool(self.wish.stop and not can_respond)
 
     @property
     def awaits_word(self) -> bool:
         """Whether only a poll can bring it further."""
         needs_limit = self._checkpoints and self.has_started and not self._sighting
-        return bool(not self.id or self.receipt or self.wish.stop or needs_limit)
+        return bool(not self.id or self.receipt or self.wish.stop or self._gone_since or needs_limit)
 
     def take_reports(self) -> list[Report]:
         reports, self._outbox = self._outbox, []
@@ -90,9 +97,15 @@ class Tracked:
     def grant(self) -> None:
         self.granted, self._granted_at = self.wish, time.monotonic()
 
-    def withdraw(self) -> None:
+    def leave_wish(self, depot: Depot) -> None:
+        if self._wish_left != self.wish:
+            self._wish_left = self.wish
+            with contextlib.suppress(OSError):  # a job that goes natively has no folder
+                depot.leave_wish(self.token, self.index, self.wish._asdict())
+
+    def withdraw(self, reason: str = "") -> None:
         self.is_over, self.leaves_remnant = True, bool(self.id)
-        self._tell({"is": "withdrawn"})
+        self._tell({"is": "withdrawn", "reason": reason})
 
     def end(self, ending: Report) -> None:
         if not self.is_over:
@@ -117,9 +130,9 @@ class Tracked:
 
     def note(self, sighting: Sighting | None, has_kin: bool) -> bool:
         """What a poll showed of it, and whether of any in its shipment. Returns whether that is new."""
-        self._is_left_out = has_kin and sighting is None
+        self._is_left_out, self._polled_at = has_kin and sighting is None, time.monotonic()
         is_new, self._sighting = sighting != self._sighting, sighting
-        if sighting and sighting.phase is Phase.WAITING and not self.has_started:
+        if sighting and (sighting.is_suspended or (sighting.phase is Phase.WAITING and not self.has_started)):
             self.accept(sighting.id, sighting.reason)
         elif sighting:
             self.accept(sighting.id)
@@ -129,9 +142,9 @@ class Tracked:
             self.granted = None
         was_put_back = sighting and sighting.phase is Phase.WAITING and sighting.verdict and self.has_started
         if sighting is None or sighting.phase is Phase.OVER or was_put_back:
-            self._gone_since = self._gone_since or time.monotonic()
+            self._gone_since = self._gone_since or self._polled_at
         else:
-            self._gone_since = None
+            self._gone_since = self._last_beat = None
         for report in sighting.reports if sighting else ():
             if report["is"] == "ended":
                 self.hear({**report})
@@ -146,11 +159,30 @@ class Tracked:
             return
         if self.receipt and self.wish.stop and self.receipt.get("cause") == protocol.LOST:
             self.end({**self.receipt, "cause": protocol.STOPPED})
-        elif self.receipt and not _may_be_the_systems_doing(self.receipt):
+        elif self.receipt and not self._may_be_the_systems_doing(self.receipt, driver):
             self.end(self.receipt)
         elif self._gone_since is not None:
-            is_overdue = time.monotonic() >= self._gone_since + driver.config.lost_after
-            self._judge_by_record(driver, is_overdue)
+            is_overdue = self._is_overdue(driver, self._gone_since)
+            # One answer that leaves it out may be a faulty one.
+            if is_overdue or self._sighting or self.receipt or self.wish.stop or not self.id:
+                self._judge_by_record(driver, is_overdue)
+
+    def _may_be_the_systems_doing(self, receipt: Report, driver: Driver) -> bool:
+        if receipt.get("cause") != protocol.EXITED:
+            return receipt.get("cause") == protocol.LOST
+        number = receipt.get("signal", receipt.get("code", 0) - 128)
+        return number in _SYSTEMS_SIGNALS or (driver.preempts_quietly and not self.wish.stop)
+
+    def _is_overdue(self, driver: Driver, gone_since: float) -> bool:
+        """Whether polls over `lost_after` have agreed that it is gone, with no sign of life from its node."""
+        if self._last_beat is None:
+            self._last_beat = driver.depot.last_beat(self.token, self.index)
+        if self._polled_at < gone_since + driver.config.lost_after:
+            return False
+        earlier, self._last_beat = self._last_beat, driver.depot.last_beat(self.token, self.index)
+        if self._last_beat != earlier:
+            self._gone_since = self._polled_at
+        return self._last_beat == earlier
 
     def _judge_by_record(self, driver: Driver, is_overdue: bool) -> None:
         name, sighting = driver.config.name, self._sighting
@@ -172,7 +204,7 @@ class Tracked:
         elif self.receipt:
             self.end({**self.receipt, "reason": f"its job {self.id} was told to end on {name}{words}"})
         elif never_ran and verdict:
-            said = driver.depot.last_words(self.token) or "the node may not see the yard's directory"
+            said = driver.depot.last_words(self.token) or "an option may be wrong, or the yard out of reach"
             check = f"check with `jobyard doctor --engine {name}`"
             self.end(
                 fault(f"its job {self.id} ended on {name} before it could start{words}: {said}; {check}")
@@ -188,9 +220,3 @@ class Tracked:
             self.end(
                 {"cause": protocol.LOST, "reason": f"it is lost: {job} {what}, so its outcome is unknown"}
             )
-
-
-def _may_be_the_systems_doing(receipt: Report) -> bool:
-    if receipt.get("cause") != protocol.EXITED:
-        return receipt.get("cause") == protocol.LOST
-    return receipt.get("signal", receipt.get("code", 0) - 128) in _SYSTEMS_SIGNALS

@@ -19,7 +19,7 @@ from jobyard.errors import InputError
 from jobyard.model import lifecycle
 from jobyard.model.destination import Destination
 from jobyard.model.ids import cluster_of
-from jobyard.model.machine import decode_shape, line_to
+from jobyard.model.machine import decode_shape, leads_to
 from jobyard.store.reader import Reader
 from jobyard.store.turn import Turn
 from jobyard.yard import Yard, of_user
@@ -61,7 +61,6 @@ class _Courier(Chore):
         self.obstacle: str | None = None
         self._destination = destination
         self._office = office
-        self._line = line_to(destination).encode()
         self._depot = depot_of(office.yard, destination)
         # A copy of the yard must not take the original's jobs for strays of its own.
         identity = f"{office.yard_id} {self._depot}"
@@ -78,10 +77,11 @@ class _Courier(Chore):
         keys = [self.to_steer.pop() for _ in range(len(self.to_steer))]
         wishes, waiting = self._office.access.read_blocking(lambda store: self._look(store, keys, wanted))
         with _checking():
-            news = self.clerk.call("envoy", "attend", wishes, waiting if config else 0)
+            news = self.clerk.call("envoy", "attend", wishes, waiting if config else {})
             self._record(news["reports"])
             self.obstacle = news["problem"] and str(news["problem"])[:2000]
-            room, most = min(int(news["room"]), wanted.max_queued), max(1, int(news["most"]))
+            room = {line: min(int(news["room"][line]), waiting[line]) for line in news["room"]}
+            most = max(1, int(news["most"]))
             pause = (
                 None if news["pause"] is None else min(max(_SHORTEST_PAUSE, news["pause"]), _LONGEST_PAUSE)
             )
@@ -89,8 +89,9 @@ class _Courier(Chore):
             self.obstacle = f"config.toml no longer has a {wanted.kind} engine named {wanted.name}"
         elif self._office.space.is_full:
             self.obstacle = f"the disk that holds {self._office.yard.home} is full"
-        elif room > 0 and not self._office.writer.is_stopping:
-            self._send(config, room, most)
+        elif room and not self._office.writer.is_stopping:
+            for line, count in room.items():
+                self._send(config, line, max(0, count), most)
             return _SHORTEST_PAUSE
         return _LONGEST_PAUSE if waiting and pause is None else pause
 
@@ -111,10 +112,11 @@ class _Courier(Chore):
         self.clerk.call("envoy", "open", vars(config), *place, self._office.access.read_blocking(standings))
         self._opened_with = config
 
-    def _look(self, store: Reader, keys: list[int], config: EngineConfig) -> tuple[list[Any], int]:
+    def _look(self, store: Reader, keys: list[int], config: EngineConfig) -> tuple[list[Any], dict[str, int]]:
         jobs = (job for job in map(store.job, keys) if job and job.attempt is not None)
         wishes = [[job.attempt, offers.wish_of(job, time.time())] for job in jobs]
-        return wishes, store.length_of_line(self._line, config.max_queued)
+        lines = (line for line in store.lines(remote=True) if leads_to(line, self._destination))
+        return wishes, {line: store.length_of_line(line, config.max_queued) for line in lines}
 
     def _record(self, news: list[Any]) -> None:
         if news:
@@ -123,18 +125,18 @@ class _Courier(Chore):
             if report["is"] in ("ended", "withdrawn"):
                 self._keys.pop(report["attempt"], None)
 
-    def _send(self, config: EngineConfig, room: int, most: int) -> None:
+    def _send(self, config: EngineConfig, line: str, room: int, most: int) -> None:
         office = self._office
         spool = of_user(office.yard.spool, self._destination.uid)
         packer = offers.Packer(config, spool, office.yard_id, office.writer.config.kill_grace)
 
         def offer(turn: Turn) -> list[offers.Offer]:
-            return offers.offer(turn, packer, self._line, self._prefix, room, most)
+            return offers.offer(turn, packer, line, self._prefix, room, most)
 
         for shipment, keys in office.access.write_blocking(offer):
             self._keys |= keys
             with _checking():
-                self._record(self.clerk.call("envoy", "send", pack_shipment(shipment)))
+                self._record(self.clerk.call("envoy", "send", line, pack_shipment(shipment)))
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import zlib
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -49,7 +50,7 @@ class Shape(NamedTuple):
     uid: int | None = None
     """In a shared yard, each user has lines of their own."""
     destination: str = ""
-    """The key of another system. All that go there wait in one line, and book nothing here."""
+    """Set for jobs that go to another system, and book nothing here."""
 
     def encode(self) -> str:
         if self.destination:
@@ -58,8 +59,15 @@ class Shape(NamedTuple):
         return json.dumps(self[:length], separators=(",", ":"))
 
 
-def line_to(destination: Destination) -> Shape:
-    return Shape(0, uid=destination.uid, destination=destination.key)
+def line_to(destination: Destination, charged_to: list[Any]) -> Shape:
+    """A site limits jobs by partition and account, so one that is full must not hold up the others."""
+    kind = zlib.crc32(json.dumps(charged_to).encode())
+    return Shape(0, uid=destination.uid, destination=f"{destination.key} {kind:x}")
+
+
+def leads_to(line: str, destination: Destination) -> bool:
+    shape = decode_shape(line)
+    return (shape.uid, shape.destination.partition(" ")[0]) == (destination.uid, destination.key)
 
 
 @functools.lru_cache(maxsize=1 << 16)

@@ -23,7 +23,8 @@ from .machine import WHOLE_GPU, Claim, Machine, Shape, line_to
 from .policy import number_of, value_of
 
 _STANDARD_REQUESTS = frozenset({"requestcpus", "requestmemory", "requestgpus", "requestdisk"})
-MATCHED = ("Requirements", "RequireGPUs", "ConcurrencyLimits", "JobMaterializeLimit")
+_CHARGED_TO = ("BatchQueue", "BatchProject", "AcctGroup", "BatchExtraSubmitArgs")
+MATCHED = ("Requirements", "RequireGPUs", "ConcurrencyLimits", "JobMaterializeLimit", *_CHARGED_TO)
 
 
 class Mismatch(NamedTuple):
@@ -43,8 +44,8 @@ def request_names(job: Job) -> list[str]:
 
 
 def match(job: Job, machine: Machine, now: float) -> Shape | Mismatch:
-    if destination := job.cluster.destination:  # that system does the matching
-        return line_to(destination)
+    if job.cluster.destination:  # that system does the matching
+        return remote_line(job)
     target = ClassAd(machine.ad)
     try:
         cpus = max(1, math.ceil(_amount(job, "RequestCpus", now, target)))
@@ -65,6 +66,11 @@ def match(job: Job, machine: Machine, now: float) -> Shape | Mismatch:
     except _NoMatchError as error:
         return error.mismatch
     return Shape(cpus, megabytes, share, cards, claims, job.cluster.uid)
+
+
+def remote_line(job: Job) -> Shape:
+    assert job.cluster.destination
+    return line_to(job.cluster.destination, [job.get(name) for name in _CHARGED_TO])
 
 
 def _remedy(request: str) -> str:

@@ -12,7 +12,6 @@ import apsw
 from jobyard.model.destination import Destination
 from jobyard.model.ids import JobId, cluster_of
 from jobyard.model.job import Cluster, Gate, Job, State
-from jobyard.model.machine import decode_shape
 from jobyard.yard import of_user
 
 from .backlogs import Backlogs
@@ -174,10 +173,9 @@ class Reader(Part):
 
     def lines(self, remote: bool = False) -> Iterator[str]:
         """The shapes that have jobs waiting for this machine, or else for others."""
-        shape = ""
-        while shape := self._value("SELECT min(shape) FROM jobs WHERE shape > ?", shape):
-            if bool(decode_shape(shape).destination) == remote:
-                yield shape
+        shape, end = ("[0", "[1") if remote else ("[1", "]")  # only a remote one has 0 CPUs
+        while shape := self._value("SELECT min(shape) FROM jobs WHERE shape > ? AND shape < ?", shape, end):
+            yield shape
 
     def front_of_line(self, shape: str, count: int) -> list[tuple[int, int]]:
         """The ranks of its first jobs."""

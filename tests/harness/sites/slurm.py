@@ -19,6 +19,13 @@ class Slurm(Site):
         self.env = {"SLURM_CONF": f"{self.directory}/slurm.conf"}
         self.revive()
 
+    def reconfigure(self, more):
+        """Restarts it with more lines in slurm.conf."""
+        subprocess.run([PEERS / "slurm-cluster", "stop", self.directory], check=True)
+        with open(self.directory / "slurm.conf", "a") as file:
+            file.write(more)
+        self.revive()
+
     def revive(self):
         """Starts the daemons that are not running."""
         env = {**os.environ, "SLURM_CLUSTER_CPUS": "2"}

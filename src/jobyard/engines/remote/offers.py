@@ -16,9 +16,11 @@ from jobyard.engines.local.launch import launch_of, seconds_allowed
 from jobyard.model import checkpoints, lifecycle, matchtime, policy
 from jobyard.model.job import HoldCode, Job, State
 from jobyard.model.machine import WHOLE_GPU, Machine, Shape
+from jobyard.model.matching import remote_line
 from jobyard.model.policy import Hold
 from jobyard.store.turn import Turn
 
+_BEATS = 3  # that a node must miss before its job can be taken for lost
 _MOST_AT_ONCE = 10  # submissions, between two looks at what has happened
 
 
@@ -44,6 +46,7 @@ class Packer:
             matchtime.fill_in(job, Machine(own.cpus, own.megabytes), shape, now)
         launch = launch_of(job, shape, self.grace, self.spool, self.yard_id, now)
         launch.update(seconds=seconds_left(job, now), wants_gpus=bool(own.gpus), stays_in_session=True)
+        launch["beat_seconds"] = self.config.lost_after / _BEATS
         task = Task(0, launch, job.ad() if driver.needs_ads else {})
         return self._with_defaults(own, job)._replace(make=driver.make_of(self.config, task)), task
 
@@ -137,4 +140,4 @@ def _ship(turn: Turn, prefix: str, request: Request, members: list[tuple[Job, Ta
 def standing_of(job: Job, now: float) -> list[Any]:
     """What a new envoy needs in order to follow the job's attempt."""
     known = (job.attempt, job.get("EngineToken"), job.get("EngineJobId", ""), job.attempt_started)
-    return [*known, checkpoints.is_declared(job), wish_of(job, now)]
+    return [*known, remote_line(job).encode(), checkpoints.is_declared(job), wish_of(job, now)]

@@ -11,6 +11,7 @@ def whereabouts(job: Job, problem: str | None) -> str:
         return ""
     name = job.get("EngineName")
     place = f", as job {job.get('EngineJobId')} of {name}" if job.get("EngineJobId") else f", on {name}"
+    place += f", which has it as {job.get('EngineStatus')}" if job.get("EngineStatus") else ""
     return place + (f" (as far as is known, since {problem})" if problem else "")
 
 
@@ -19,10 +20,8 @@ def why_waiting(job: Job, ahead: int, problem: str | None) -> tuple[str, tuple[s
     if problem:
         reason, steps = f"waits because {problem}", [f"jobyard doctor --engine {name}"]
     elif job.attempt is None:
-        reason, steps = (
-            f"waits to be sent to {name}, which is given no more than its max_queued at a time",
-            [],
-        )
+        cause = job.get("EngineStatus", "it is given no more than its max_queued and its own limits allow")
+        reason, steps = f"waits to be sent to {name}: {cause}", []
         reason += f"; {plural(ahead, 'job')} {'is' if ahead == 1 else 'are'} ahead of it" if ahead else ""
     elif job.get("EngineJobId") is None:
         reason, steps = f"is being sent to {name}", []

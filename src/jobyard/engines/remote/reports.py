@@ -40,7 +40,7 @@ def _apply(turn: Turn, job: Job, report: Report) -> None:
     if kind == "queued":
         job.attrs["EngineJobId"] = report["id"]
         job.drop("EngineStatus")
-        if report["reason"] and not job.attempt_started:
+        if report["reason"]:
             job.attrs["EngineStatus"] = report["reason"]
     elif kind == "started" and not job.attempt_started:
         job.drop("EngineStatus")
@@ -53,6 +53,8 @@ def _apply(turn: Turn, job: Job, report: Report) -> None:
         events = note_checkpoint(job, report)
     elif kind == "withdrawn":
         job.drop("EngineJobId", "EngineStatus", "EngineToken")
+        if report.get("reason"):
+            job.attrs["EngineStatus"] = report["reason"]
         events = lifecycle.withdrawn(job, turn.now)
     elif kind == "ended":
         job.drop("EngineStatus")

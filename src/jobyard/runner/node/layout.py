@@ -16,6 +16,9 @@ FORMAT = 1
 NEWS, ORDERS, LOG = "news", "orders", "node.log"
 BELL = 17
 """SIGCHLD, which is harmless where a system sends it to all of a job's processes."""
+# The beginnings of the variables that a system sets for a job.
+SYSTEMS_OWN = ("SLURM", "PBS_", "_CONDOR_", "BATCH_SYSTEM", "NCPUS", "TMPDIR")
+DEVICE_LISTS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK")
 
 
 def claim_path(folder: str, index: int) -> str:
@@ -82,6 +85,13 @@ class Post:
             os.write(2, f"cannot report on attempt {self._attempt}: {error}\n".encode(errors="replace"))
             return False
         return True
+
+    def beat(self) -> None:
+        """Shows that the attempt is alive, even if the system has lost sight of it."""
+        import contextlib
+
+        with contextlib.suppress(OSError):
+            os.utime(claim_path(self._folder, self._index), follow_symlinks=False)
 
     def wish(self) -> dict[str, Any] | None:
         try:

@@ -10,6 +10,7 @@ import time
 
 from ..spawn import CannotStartError, spawn
 from . import layout
+from .layout import DEVICE_LISTS, SYSTEMS_OWN
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,8 +25,6 @@ _SHORT_SECONDS = 0.1
 _RLIMIT_LOCKS = 10  # carries the tag; see system.py
 _MOST_PIDS_PROBED = 2000
 _PATIENCE_SECONDS = 120
-_SYSTEMS_OWN = ("SLURM", "PBS_", "_CONDOR_", "BATCH_SYSTEM", "NCPUS", "TMPDIR")
-_DEVICE_LISTS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK")
 
 
 def main() -> None:
@@ -75,10 +74,10 @@ def run(attempt: int, launch: Launch, post: layout.Post) -> dict[str, Any]:
 
 
 def _environment(launch: Launch, tag: int) -> dict[str, str]:
-    given = {name: value for name, value in launch["environment"].items() if name not in _DEVICE_LISTS}
+    given = {name: value for name, value in launch["environment"].items() if name not in DEVICE_LISTS}
     if not launch["wants_gpus"]:
         given["CUDA_VISIBLE_DEVICES"] = ""
-    systems = {n: value for n, value in os.environ.items() if n.startswith(_SYSTEMS_OWN + _DEVICE_LISTS)}
+    systems = {n: value for n, value in os.environ.items() if n.startswith(SYSTEMS_OWN + DEVICE_LISTS)}
     if systems.get("TMPDIR") == "/tmp":  # Slurm's default, and no directory of the job's own
         del systems["TMPDIR"]
     return {**given, **systems, **launch["variables"], "JOBYARD_TAG": str(tag)}

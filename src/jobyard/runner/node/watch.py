@@ -23,7 +23,6 @@ from .main import HEARD
 # signal before we do may exit with any code, which is then no outcome of its own.
 _DOUBT_SECONDS, _DOUBT_AFTER_CONTINUE = 0.05, 1.0
 _WIND_UP_SECONDS = 15.0
-_LONGEST_PAUSE = 3600.0
 
 
 class Watch:
@@ -41,6 +40,7 @@ class Watch:
         self._continued_at = -NEVER
         self._wall_seconds: float = launch.get("wall_seconds") or NEVER
         self._checkpoint_asked = ""
+        self._look_at = 0.0
         self._usage_grew = False
 
     def see_through(self, pid: int | None, environment: dict[str, str], started: Report) -> Report:
@@ -82,13 +82,16 @@ class Watch:
 
     def _pause(self) -> None:
         now = time.monotonic()
-        look_at = now + (self._launch.get("wish_seconds") or _LONGEST_PAUSE)
-        seconds = 0 if self._heard else min(self._attempt.next_step_at(), self._wall_at(), look_at) - now
+        seconds = (
+            0 if self._heard else min(self._attempt.next_step_at(), self._wall_at(), self._look_at) - now
+        )
         if (
             self._wakeups
             in select.select([self._wakeups, self._inbox.fileno()], [], [], max(0.0, seconds))[0]
         ):
             os.read(self._wakeups, 4096)
+        if self._continued_at > now:  # the system had suspended us all, and that time does not count
+            self._attempt.started += self._continued_at - now
 
     def _wall_at(self) -> float:
         """When to checkpoint and leave, so as to be gone before the system's time limit."""
@@ -131,7 +134,10 @@ class Watch:
         heard, self._heard = self._heard, set()
         if heard & {signal.SIGTERM, signal.SIGHUP, signal.SIGINT}:
             self._evict(protocol.LOST, now)
-        if (heard or self._launch.get("wish_seconds")) and (wish := self._post.wish()):
+        if is_due := now >= self._look_at:
+            self._look_at = now + min(self._launch["beat_seconds"], self._launch.get("wish_seconds") or NEVER)
+            self._post.beat()
+        if (heard or is_due) and (wish := self._post.wish()):
             self._grant(wish, now)
 
     def _grant(self, wish: dict[str, Any], now: float) -> None:
