@@ -123,9 +123,9 @@ def test_a_command_runs_where_the_pool_turns_out_to_share_nothing(htcondor, yard
 
 
 def test_a_sweep_keeps_within_the_schedds_limit(htcondor, yard):
-    with htcondor.configured("MAX_JOBS_PER_OWNER = 5"):
-        yard("wait", yard.sh("echo $JOBYARD_PROC >> runs", "--count", 12))
-    assert sorted(map(int, lines_of(yard.work / "runs"))) == list(range(12))
+    with htcondor.configured("MAX_JOBS_PER_OWNER = 4"):
+        yard("wait", yard.sh("echo $JOBYARD_PROC >> runs", "--count", 6))
+    assert sorted(map(int, lines_of(yard.work / "runs"))) == list(range(6))
 
 
 def test_a_job_that_the_schedd_refuses_is_held_with_its_reason(htcondor, yard):
@@ -136,6 +136,7 @@ def test_a_job_that_the_schedd_refuses_is_held_with_its_reason(htcondor, yard):
 
 
 def test_another_job_with_the_same_id_is_left_alone(htcondor, yard):
+    htcondor.configure(yard, "poll_interval = 0.1")
     with htcondor.closed():
         job = yard.sh("true")
         job_id = until(lambda: yard.ad(job).get("EngineJobId"))

@@ -160,8 +160,10 @@ def test_a_job_outlasts_a_crash_of_the_schedd(htcondor, yard):
     program = f"#!/bin/sh\necho before; {wait}; echo after\n"
     job = submit(yard, program, "checkpoint_files = state")
     until(lambda: yard("logs", job).stdout)
-    for process in (*htcondor.daemons("condor_shadow"), *htcondor.daemons("condor_schedd")):
-        process.kill()
+    # The schedd goes first, or it would end the job of a shadow that has died.
+    for process in (*htcondor.daemons("condor_schedd"), *htcondor.daemons("condor_shadow")):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
     gate.touch()
     yard("wait", job)
     assert ((yard.work / "o ut").read_text(), yard.ad(job)["NumJobStarts"]) == ("before\nafter\n", 1)
@@ -187,7 +189,8 @@ def test_transfer_settings_hold(htcondor, yard):
 
 
 def test_an_image_goes_along(htcondor, yard, image, tmp_path):  # noqa: F811
-    environment = {**os.environ, "APPTAINER_TMPDIR": str(tmp_path)}
+    helpers = Path(shutil.which("apptainer")).resolve().parent
+    environment = {"PATH": f"{helpers}:{os.environ['PATH']}", "HOME": str(tmp_path)}
     subprocess.run(["apptainer", "-s", "build", yard.work / "a.sif", image], check=True, env=environment)
     htcondor.configure(yard, f'setup = "PATH=$PATH:{Path(shutil.which("apptainer")).parent}"')
     text = "container_image = a.sif\ncheckpoint_exit_code = 85\n+Hidden = false"

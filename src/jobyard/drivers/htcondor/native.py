@@ -7,6 +7,7 @@ from typing import Any
 
 from jobyard.config.engines import EngineConfig
 from jobyard.model.quoting import split_environment
+from jobyard.runner.node.layout import DEVICE_LISTS
 from jobyard.runner.spawn import Launch
 
 from .attributes import expression
@@ -17,7 +18,7 @@ OVER_MEMORY_SUBCODE = 102
 
 # These speak of the machine that the job was submitted on.
 _NOT_CARRIED = (
-    *("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"),
+    *DEVICE_LISTS,
     *("JOBYARD_TAG", "_CONDOR_SCRATCH_DIR", "_CONDOR_CHIRP_CONFIG", "_CONDOR_JOB_AD", "_CONDOR_MACHINE_AD"),
 )
 _TRANSFER_FLAGS = {

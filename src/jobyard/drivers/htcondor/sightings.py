@@ -29,6 +29,8 @@ def sighting_of(record: Record, depot: Depot) -> Sighting:
         _add_ending(sighting, record, record.ended, depot)
     elif not record.started:
         sighting.phase, sighting.reason = Phase.WAITING, _why_waiting(record)
+    elif record.route is not Route.NATIVE and record.is_suspended:  # by the pool, with its runner
+        sighting.is_suspended, sighting.reason = True, "suspended"
     elif record.route is Route.NATIVE and record.peak_kb:
         sighting.reports.append({"is": "usage", "peak_kb": record.peak_kb, "cpu": [0, 0]})
     return sighting

@@ -124,6 +124,9 @@ class _Post(layout.Post):
             return False
         return True
 
+    def beat(self) -> None:
+        """Once HTCondor has lost sight of the job, nothing here reaches the yard."""
+
     def wish(self) -> dict[str, Any] | None:
         try:
             self._chirp.fetch(layout.wish_path(self._folder, self._index), self._wish_copy)
