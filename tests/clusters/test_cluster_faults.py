@@ -1,6 +1,6 @@
 """What holds on every cluster, when its admins, its scheduler or its commands misbehave."""
 
-from harness import HELD, IDLE, REMOVED, RUNNING, kill, lines_of, until
+from harness import HELD, IDLE, REMOVED, RUNNING, SUSPENDED, kill, lines_of, until
 from harness.counting import finish_counter, start_counter
 
 
@@ -51,7 +51,7 @@ def test_a_job_cancelled_from_outside_is_held_and_the_rest_go_on(cluster, yard):
 def test_waiting_jobs_can_be_explained_edited_and_removed(cluster, yard):
     with cluster.closed():
         yard("run", "--count", 3, "--", "echo", "old")
-        first = remote_id(yard, "1.1")
+        first, last = remote_id(yard, "1.1"), remote_id(yard, "1.2")
         assert f"in the queue of campus, as job {first}" in yard.why("1.1")
         yard("rm", "1.0")
         yard("edit", "1.1", 'Arguments="new"')
@@ -61,6 +61,7 @@ def test_waiting_jobs_can_be_explained_edited_and_removed(cluster, yard):
     yard("wait", "1.1", "1.2")
     assert [yard("logs", job).stdout for job in ("1.1", "1.2")] == ["new\n", "old\n"]
     assert yard.ad("1.0")["NumJobStarts"] == 0
+    assert yard.ad("1.2")["EngineJobId"] == last
 
 
 def test_a_sweep_is_one_submission_and_is_kept_under_the_cap(cluster, yard):
@@ -138,3 +139,18 @@ def test_stopping_with_kill_jobs_takes_them_back(cluster, yard):
     yard.open("g")
     yard("wait", 1, 2)
     assert len(yard.starts("g")) == 2
+
+
+def test_an_order_reaches_only_its_own_job_of_a_sweep(cluster, yard):
+    yard.gated("g", "--count", 2)
+    until(lambda: [ad["JobStatus"] for ad in yard.json("q")] == [RUNNING] * 2)
+    for action, job, status in (
+        ("suspend", "1.0", SUSPENDED),
+        ("rm", "1.1", REMOVED),
+        ("continue", "1.0", RUNNING),
+    ):
+        yard(action, job)
+        yard.reaches(job, status)
+    yard.open("g")
+    yard("wait", "1.0")
+    assert yard.events("1.0") == ["submit", "execute", "suspend", "continue", "terminate"]

@@ -181,17 +181,21 @@ def test_an_id_that_slurm_gave_out_again_is_not_our_job(make_yard, tmp_path):
         with site.closed():
             yard.sh("echo run >> runs")
             lost = until(lambda: yard.ad(1).get("EngineJobId"))
+            removed = yard.sh("true")
+            until(lambda: yard.ad(removed).get("EngineJobId"))
             yard("daemon", "stop")
             # A controller that is killed forgets its last jobs, and their ids. Here it forgets them all.
             os.kill(site.controller(), signal.SIGKILL)
             for state in (site.directory / "state").glob("job_state*"):
                 state.unlink()
             site.revive()
-        stranger = site("sbatch", "--parsable", "--hold", "--output=/dev/null", "--wrap=true").strip()
-        assert stranger == lost
+        held = ("sbatch", "--parsable", "--hold", "--output=/dev/null", "--wrap=true")
+        strangers = [site(*held).strip() for _ in range(2)]
+        assert lost in strangers
+        yard("rm", removed)
         yard("wait", 1)
         assert lines_of(yard.work / "runs") == ["run"]
-        until(lambda: site.unfinished() == [stranger])
+        until(lambda: sorted(site.unfinished()) == strangers)
         assert "is no longer known" in yard.ad(1)["VacateReason"]
 
 

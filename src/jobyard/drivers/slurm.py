@@ -56,7 +56,8 @@ _RESERVED = re.compile(
 )
 _RING_SECONDS = 5.0  # scancel does not return while the job is suspended
 _SETTINGS_SECONDS = 600.0
-_IDS_A_COMMAND = 500
+_IDS_A_COMMAND = 1000
+_LONGEST_WORD = 100_000
 
 
 class Slurm(Driver):
@@ -149,27 +150,26 @@ class Slurm(Driver):
         return parse_queue(self.commands.run([*words, f"--Format={_FIELDS}"]).checked().text)
 
     def cancel(self, handles: list[Handle]) -> None:
-        self._scancel([], handles, math.inf)
+        # An id may have been given out again. `scancel --name` would check that, but given one task of a
+        # waiting array it cancels them all.
+        names = ",".join(sorted({_name(handle.token) for handle in handles}))
+        words = ["squeue", "--noheader", "--all", "--array", f"--user={os.getuid()}", "--format=%i %j"]
+        listed = self.commands.run([*words, f"--name={names}"] if len(names) < _LONGEST_WORD else words)
+        ours = set(listed.checked().text.splitlines())
+        self._scancel([], [each.id for each in handles if f"{each.id} {_name(each.token)}" in ours], math.inf)
 
     def ring(self, handles: list[Handle]) -> None:
-        self._scancel(["--batch", f"--signal={BELL}"], handles, _RING_SECONDS)
+        self._scancel(["--batch", f"--signal={BELL}"], [each.id for each in handles], _RING_SECONDS)
 
-    def _scancel(self, options: list[str], handles: list[Handle], seconds: float) -> None:
-        ids = defaultdict(list)
-        for handle in handles:
-            ids[handle.token].append(handle.id)
-        for token, listed in ids.items():
-            for start in range(0, len(listed), _IDS_A_COMMAND):
-                # The name keeps it from a job that has been given the same id since.
-                words = [
-                    "scancel",
-                    f"--name={_name(token)}",
-                    *options,
-                    *listed[start : start + _IDS_A_COMMAND],
-                ]
-                answer = self.commands.run(words, seconds=seconds)
-                if answer.code and not all(map(_GONE.search, answer.errors.splitlines())):
-                    raise CommandError(answer.complaint)
+    def _scancel(self, options: list[str], ids: list[str], seconds: float) -> None:
+        for start in range(0, len(ids), _IDS_A_COMMAND):
+            tasks = defaultdict(list)
+            for job, _, task in (each.partition("_") for each in ids[start : start + _IDS_A_COMMAND]):
+                tasks[job].append(task)
+            words = [f"{job}_[{','.join(some)}]" if all(some) else job for job, some in tasks.items()]
+            answer = self.commands.run(["scancel", *options, *words], seconds=seconds)
+            if answer.code and not all(map(_GONE.search, answer.errors.splitlines())):
+                raise CommandError(answer.complaint)
 
 
 def _name(token: str) -> str:
