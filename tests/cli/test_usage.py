@@ -52,7 +52,7 @@ def test_mistakes_get_a_cause_and_a_next_step(yard):
         "edit 1": "NAME=VALUE",
         "run --output - -- true": "--wait",
         "run --memory 99999999T -- true": "too large",
-        "console": "this version",
+        "console --port 70000": "at most 65535",
         "list slots": "this version",
         "attach pool": "after --logs",
         "attach all --logs x": "choose another",

@@ -26,6 +26,7 @@ GROUPS = {
         "why": ("one_job", "say why a job waits, is held or failed"),
         "logs": ("one_job", "show a job's output"),
         "wait": ("wait", "wait for jobs to finish"),
+        "console": ("console", "serve the web console"),
         "events": ("events", "show or follow what happens to jobs"),
     },
     "Change jobs": {
@@ -62,7 +63,7 @@ _ELSEWHERE = {
     "remove": "rm",
     "resume": "continue",
 }
-_NOT_YET = ("console", "snapshot", "--snapshot")
+_NOT_YET = ("snapshot", "--snapshot")
 
 
 def load(name: str) -> Command:
