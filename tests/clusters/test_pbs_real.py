@@ -27,8 +27,9 @@ def yard(pbs, make_yard, tmp_path):
 
 def test_the_engine_is_the_only_change(pbs, yard):
     yard.configure()
+    script = "qstat -f $PBS_JOBID | grep -a -e Resource_List -e Account"  # the rest need not be UTF-8
     options = ("--cpus", 2, "--memory", "200MB", "--time", "90s", "--queue", "workq", "--account", "lab42")
-    done = yard("run", "--engine", "pbs", "--wait", *options, "--", "sh", "-c", "qstat -f $PBS_JOBID")
+    done = yard("run", "--engine", "pbs", "--wait", *options, "--", "sh", "-c", script)
     for line in ("select = 1:ncpus=2:mem=200mb", "walltime = 00:01:30", "Account_Name = lab42"):
         assert line in done.stdout
 
@@ -79,6 +80,15 @@ def test_a_requeued_subjob_is_evicted_while_it_waits(pbs, yard):
     yard.open("g")
     yard("wait", 1)
     assert len(yard.starts("g")) == 3
+
+
+def test_a_job_that_pbs_has_suspended_says_so_and_can_be_held(pbs, yard):
+    job = yard.gated("g")
+    pbs("qsig", "-s", "suspend", yard.reaches(job, RUNNING)["EngineJobId"])
+    until(lambda: "suspended by PBS" in yard.why(job))
+    yard("hold", job)
+    yard.reaches(job, HELD)
+    until(lambda: not pbs.unfinished())
 
 
 def test_a_job_with_no_receipt_is_lost(pbs, yard):

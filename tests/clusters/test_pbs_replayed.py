@@ -138,8 +138,9 @@ def test_the_commands_are_found_through_pbs_conf(pbs, yard):
     assert remote_id(yard, yard.sh("true")) == "100.kestrelhead"
 
 
-def test_subjobs_that_show_exit_status_0_have_not_succeeded(pbs, yard, start):
-    pbs.set(host="kestrelhead.vantablue.example")
+@pytest.mark.parametrize("history", [True, False])
+def test_subjobs_that_show_exit_status_0_have_not_succeeded(pbs, yard, start, history):
+    pbs.set(history=history, host="kestrelhead.vantablue.example")
     yard.sh("echo $JOBYARD_PROC >> runs", "--count", 4)
     assert remote_id(yard, "1.3") == "100[3].kestrelhead.vantablue.example"
     pbs.show("100[0]", "18[5]")
@@ -240,6 +241,14 @@ def test_a_requeued_subjob_is_evicted_though_it_looks_as_if_it_never_ran(pbs, ya
     start("101")
     yard("wait", "1.0")
     assert yard.events("1.0") == ["submit", "execute", "evict", "execute", "terminate"]
+
+
+def test_a_job_that_pbs_has_suspended_says_so_and_is_deleted_to_hold_it(pbs, yard, start):
+    running(yard, start)
+    pbs.show("100", "12", job_state="S", substate=43)
+    until(lambda: "suspended by PBS" in yard.why(1))
+    yard("hold", 1)
+    assert until(lambda: pbs.calls("qdel"))[0] == ["100.kestrelhead"]
 
 
 def test_a_wall_time_kill_resumes_from_the_checkpoint(pbs, yard, start):

@@ -31,6 +31,8 @@ _FULL = re.compile(
 )
 _CONF_BYTES = 65536
 _WISH_SECONDS = 1.0
+_RING_SECONDS = 5.0
+_NEVER_STARTED = Status(Phase.OVER, "or it could not start; PBS has no record of which", Verdict.CANCELLED)
 
 
 class Pbs(Driver):
@@ -149,20 +151,24 @@ class Pbs(Driver):
         self, token: str, entry: Entry, listed: Listed, before: Traces, after: Traces
     ) -> Iterator[Sighting]:
         for index in range(entry.tasks):
-            record = listed.get(index if entry.job.is_array else None)
+            record = listed.get(index if entry.job.is_array else None, {})
             status = records.status_of(record) if record else None
             if not record and listed and records.status_of(listed[None]).phase is not Phase.OVER:
                 status = Status(Phase.WAITING)  # a subjob is not gone while its array is there
             elif status and status.phase is Phase.WAITING and before.is_claimed(token, index):
                 status = Status(Phase.WAITING, "requeued", Verdict.EVICTED)  # a subjob shows no sign of it
             elif not status or (status.phase is Phase.OVER and not status.verdict):
-                if status and self._server.has_history and not after.is_claimed(token, index):
+                ending = after.ending(token, index, entry.seconds)
+                if not status or after.is_claimed(token, index):
+                    status = ending or status
+                elif self._server.has_history:
                     status = status._replace(verdict=Verdict.CANCELLED)  # a run would have left a record
                 else:
-                    status = after.ending(token, index, entry.seconds) or status
+                    status = ending or _NEVER_STARTED
             if status:
-                seconds = record and records.seconds_of(record.get("Resource_List.walltime", ""))
-                yield Sighting(token, index, entry.job.task(index), *status, seconds or None)
+                seconds = records.seconds_of(record.get("Resource_List.walltime", "")) or None
+                job_id, is_suspended = entry.job.task(index), records.is_suspended(record)
+                yield Sighting(token, index, job_id, *status, seconds, is_suspended=is_suspended)
 
     def cancel(self, handles: list[Handle]) -> None:
         """qdel cannot be told a name, so each id is first seen to be still ours."""
@@ -184,7 +190,7 @@ class Pbs(Driver):
     def ring(self, handles: list[Handle]) -> None:
         if self._can_ring:
             ids = [handle.id for handle in handles if JobId.parse(handle.id)]
-            self._server.tell(["qsig", "-s", str(BELL)], ids)
+            self._server.tell(["qsig", "-s", str(BELL)], ids, _RING_SECONDS)
 
 
 def _name(token: str) -> str:

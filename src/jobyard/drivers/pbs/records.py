@@ -89,6 +89,10 @@ def is_named(record: Record, name: str) -> bool:
     return record.get("Job_Name") == name or name in record.get("Submit_arguments", "").split()
 
 
+def is_suspended(record: Record) -> bool:
+    return record.get("job_state") in ("S", "U")
+
+
 def _has_own_run(record: Record) -> bool:
     """A subjob that has none, or whose history is not kept, shows its array's Exit_status, often 0."""
     return "run_count" in record or "exec_host" in record
@@ -102,6 +106,8 @@ def status_of(record: Record) -> Status:
         return Status(Phase.WAITING, "held by PBS" + (f", {comment}" if comment else ""))
     if state in ("Q", "W", "T") or (state, substate) == ("M", _MOVED):
         return Status(Phase.WAITING, comment)
+    if is_suspended(record):
+        return Status(Phase.ACTIVE, "suspended by PBS")
     if state not in ("F", "X", "M"):
         return Status(Phase.ACTIVE)
     if state == "M":  # it ended on another server

@@ -78,9 +78,9 @@ class Server:
                 jobs |= found
         return jobs
 
-    def tell(self, command: list[str], ids: list[str]) -> None:
+    def tell(self, command: list[str], ids: list[str], seconds: float = math.inf) -> None:
         for batch in _batches(ids, _IDS_A_COMMAND):
-            answer = self._commands.run([*command, *batch])
+            answer = self._commands.run([*command, *batch], seconds=seconds)
             lines = list(filter(str.strip, answer.errors.splitlines()))
             if answer.code and not (lines and all(map(_NOTHING_TO_DO.search, lines))):
                 raise CommandError(answer.complaint)
