@@ -7,7 +7,9 @@ from typing import Any
 
 from starlette.requests import ClientDisconnect
 
+from jobyard.errors import InputError
 from jobyard.model.subscription import Selection, check_name, parse_since
+from jobyard.store.sources import Schedd
 
 from .fields import Fields
 from .registry import IDS, Call, list_field, route, text_field
@@ -117,17 +119,32 @@ async def _sources(call: Call) -> Any:
 @route(
     "POST",
     "/sources/attach",
-    "Follows HTCondor event logs as a source, with your rights",
+    "Follows HTCondor event logs, or else a schedd's queue and history, as a source, with your rights",
     Fields(
         {
             "name": text_field("The source's name"),
             "logs": list_field("Absolute patterns", {"type": "string", "maxLength": 4096}),
+            "schedd": text_field("The absolute path of a schedd's spool directory"),
+            "history": text_field("That of its history file, if this lies elsewhere"),
+            "environment": {
+                "type": "object",
+                "description": "PATH and CONDOR_CONFIG, with which to ask that pool's collector",
+                "additionalProperties": {"type": "string", "maxLength": 65536},
+            },
         },
-        ("name", "logs"),
+        ("name",),
     ),
 )
 async def _attach(call: Call) -> Any:
-    return await call.manager.events.sources.attach(call.caller, call.values["name"], call.values["logs"])
+    values, sources = call.values, call.manager.events.sources
+    if (values["schedd"] is None) == (not values["logs"]):
+        raise InputError("a source has either logs or a schedd\n  attach each under a name of its own")
+    if values["schedd"] is not None:
+        schedd = Schedd(values["schedd"], values["history"], values["environment"] or {})
+        return await sources.attach_schedd(call.caller, values["name"], schedd)
+    if values["history"] is not None or values["environment"]:
+        raise InputError("history and environment go with a schedd, and not with logs")
+    return await sources.attach(call.caller, values["name"], values["logs"])
 
 
 @route(

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jobyard.drivers.envoy import Envoy
     from jobyard.logs.follow import Follower
+    from jobyard.logs.schedd import ScheddFollower
 
     from .userlogs import LogWriter
 
@@ -23,6 +24,7 @@ class _Desk:
 
     _log_writer: LogWriter
     _follower: Follower
+    _schedd: ScheddFollower
     _envoy: Envoy
 
     def __init__(self, channel: socket.socket) -> None:
@@ -56,6 +58,19 @@ class _Desk:
         if wait:
             self._follower.wait(None, [self._channel.fileno()])
         return self._follower.poll()
+
+    def survey_schedd(self, spool: str, history: str | None) -> str | None:
+        from jobyard.logs.schedd import survey
+
+        return survey(spool, history)
+
+    def follow_schedd(self, *arguments: Any) -> None:
+        from jobyard.logs.schedd import ScheddFollower
+
+        self._schedd = ScheddFollower(*arguments)
+
+    def next_jobs(self) -> object:
+        return self._schedd.next_batch(self._channel.fileno())
 
     def list_spool(self, spool: str) -> list[str]:
         from .sweep import names_in

@@ -41,7 +41,7 @@ GROUPS = {
         "checkpoint": ("checkpoint", "save, request or list checkpoints"),
     },
     "The yard and tools": {
-        "attach": ("sources", "follow another system's event logs"),
+        "attach": ("sources", "follow an HTCondor pool's logs or jobs"),
         "detach": ("sources", "stop following them"),
         "list": ("objects", "list consumers or sources"),
         "daemon": ("daemon", "start, stop or ask after the manager"),

@@ -12,7 +12,7 @@ from .terminal import note, print_json
 
 
 def _add_name(parser: Parser) -> None:
-    parser.add_argument("name", metavar="NAME", help="the source's name, for `events --source`")
+    parser.add_argument("name", metavar="NAME", help="the source's name, for --source")
 
 
 def _add_attach_arguments(parser: Parser) -> None:
@@ -25,25 +25,31 @@ def _add_attach_arguments(parser: Parser) -> None:
         metavar="GLOB",
         help="the logs; quoted, it covers later ones too",
     )
+    add("--schedd", metavar="SPOOL_DIR", help="a schedd's spool, as `condor_config_val SPOOL` prints it")
+    add("--history", metavar="FILE", help="its history file, if that lies outside the spool")
+    add("--no-wait", action="store_true", help="return while a long history is still being read")
     add("--json", action="store_true", help="print the source as JSON")
     add("strays", nargs="*", default=[], help=argparse.SUPPRESS)
-    for option in ("--schedd", "--history"):
-        add(option, help=argparse.SUPPRESS)
 
 
 def _attach(arguments: argparse.Namespace) -> int:
-    if arguments.schedd or arguments.history:
-        raise InputError("this version of jobyard cannot attach a schedd\n  --logs follows its event logs")
-    if arguments.strays or not arguments.logs:
+    if arguments.strays or (arguments.schedd is None and not arguments.logs):
         raise InputError(
-            "give the logs to follow after --logs\n  as in: jobyard attach pool --logs '/var/log/jobs/*.log'"
+            "give the logs to follow after --logs, or a spool directory after --schedd\n"
+            "  as in: jobyard attach pool --logs '/var/log/jobs/*.log'"
         )
-    source = client().attach(arguments.name, logs=arguments.logs)
+    files = {"logs": arguments.logs, "schedd": arguments.schedd, "history": arguments.history}
+    source = client().attach(arguments.name, **files, wait=not arguments.no_wait)
     if arguments.json:
         print_json(source)
+    elif "jobs" in source:
+        name, jobs = source["name"], source["jobs"]
+        counts = f"{plural(jobs['queued'], 'job')} in its queue and {jobs['finished']:,} in its history"
+        so_far = "" if source["caught_up"] else " so far"
+        note(f"Following {name}, with {counts}{so_far}: see `jobyard q --source {name}`.")
     else:
-        files = plural(source["files"], "file")
-        note(f"Following {files} as {source['name']}: see `jobyard events --source {source['name']}`.")
+        count = plural(source["files"], "file")
+        note(f"Following {count} as {source['name']}: see `jobyard events --source {source['name']}`.")
     return 0
 
 
@@ -55,19 +61,23 @@ def _detach(arguments: argparse.Namespace) -> int:
 
 COMMANDS = {
     "attach": Command(
-        "NAME --logs GLOB...",
-        "Has the manager follow HTCondor event logs, read-only, as the source NAME. Their events\n"
-        "then have cursors, consumers and sinks like the yard's own.",
+        "NAME --logs GLOB... | NAME --schedd SPOOL_DIR [--history FILE]",
+        "Has the manager follow HTCondor's files, read-only, as the source NAME. The events of logs\n"
+        "then have cursors, consumers and sinks like the yard's own. A schedd's jobs can be read with\n"
+        "`q`, `history`, `show` and `why`, at no cost to the schedd.",
         [
             "jobyard attach pool --logs '/var/log/condor/jobs_{user}.log'",
             "jobyard events --source pool --follow",
+            "jobyard attach campus --schedd /var/spool/condor",
+            "jobyard history --source campus --where 'ExitCode != 0' --limit 20",
         ],
         _add_attach_arguments,
         _attach,
     ),
     "detach": Command(
         "NAME",
-        "Stops following a source. Its files are left as they are.",
+        "Stops following a source. Its files are left as they are, and the yard's copy of a schedd's\n"
+        "jobs is deleted.",
         ["jobyard detach pool"],
         _add_name,
         _detach,

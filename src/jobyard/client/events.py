@@ -26,6 +26,12 @@ if TYPE_CHECKING:
     Time = float | str | datetime | timedelta
 
 _LONG_AGO = 1_000_000
+_IMPORT_POLL_SECONDS = 0.1
+
+
+def _pool_variables() -> dict[str, str]:
+    prefixes = ("CONDOR_CONFIG", "_CONDOR_COLLECTOR_HOST", "_CONDOR_CONDOR_HOST")
+    return {n: value for n, value in os.environ.items() if n == "PATH" or n.upper().startswith(prefixes)}
 
 
 class EventClient(ClientBase):
@@ -133,8 +139,57 @@ class EventClient(ClientBase):
         consumers: list[Consumer] = self._transport.get("/consumers")
         return consumers
 
-    def attach(self, name: str, *, logs: Text | Sequence[Text]) -> Source:
-        """Has the manager follow HTCondor logs, named by path or pattern, until `detach`."""
+    def attach(
+        self,
+        name: str,
+        *,
+        logs: Text | Sequence[Text] | None = None,
+        schedd: Text | None = None,
+        history: Text | None = None,
+        wait: bool = True,
+    ) -> Source:
+        """Has the manager follow another system's files, read-only, until `detach`.
+
+        `logs` are HTCondor event logs, by path or pattern. `schedd` is a schedd's spool directory, and
+        `history` its history file if that lies elsewhere. With `wait`, a schedd's jobs have all been read
+        when this returns.
+        """
+        if (logs is None) == (schedd is None):
+            raise InputError("a source has either logs or a schedd\n  attach each under a name of its own")
+        if schedd is not None:
+            return self._attach_schedd(name, schedd, history, wait)
+        if history is not None:
+            raise InputError("a history file goes with a schedd, and not with logs")
+        return self._attach_logs(name, logs or [])
+
+    def _attach_schedd(self, name: str, spool: Text, history: Text | None, wait: bool) -> Source:
+        from .command import as_text
+
+        def absolute(path: Text) -> str:
+            if not os.fspath(path):
+                raise InputError("a path is empty\n  `condor_config_val SPOOL HISTORY` prints the right ones")
+            return as_text(
+                os.path.realpath(os.fsdecode(path)) if ".." in os.fsdecode(path) else os.path.abspath(path)
+            )
+
+        body = {
+            "name": name,
+            "schedd": absolute(spool),
+            "history": None if history is None else absolute(history),
+            "environment": _pool_variables(),
+        }
+        source: Source = self._transport.post("/sources/attach", body)
+        while wait and not (source["caught_up"] or source["problem"]):
+            time.sleep(_IMPORT_POLL_SECONDS)
+            if (latest := next((each for each in self.sources() if each["name"] == name), None)) is None:
+                raise InputError(f"{name} was detached while it was being read")
+            source = latest
+        self._warn_of(source["warnings"])
+        if source["problem"]:
+            self._warn(f"{name} is attached, but {source['problem']}")
+        return source
+
+    def _attach_logs(self, name: str, logs: Text | Sequence[Text]) -> Source:
         from .command import as_text
         from .logfiles import absolute
 

@@ -79,6 +79,13 @@ class Source(TypedDict):
     problem: str | None
     warnings: list[str]
     """The latest notices since the manager started, such as of files that were refused."""
+    spool: NotRequired[str]
+    """This and the rest are for the kind "schedd"."""
+    history: NotRequired[str | None]
+    condor_config: NotRequired[str | None]
+    jobs: NotRequired[dict[str, int]]
+    """How many are `queued` and `finished`."""
+    updated: NotRequired[float | None]
 
 
 class Progress(TypedDict):

@@ -129,6 +129,11 @@ def _sieve(store: Reader, caller: Caller, selection: Selection) -> tuple[Sieve, 
         source = store.sources.named(name)
         if source is None or not (source.is_trusted or caller.confined_to in (None, source.uid)):
             raise InputError(f"there is no source named {name[:80]!r}\n  `jobyard list sources` lists them")
+        if source.schedd:
+            raise InputError(
+                f"the source {name} follows a schedd, so it has jobs and no events\n"
+                "  attach the pool's event log with --logs, under another name"
+            )
         first_seq = source.first_seq
     if name == YARD:
         ids = own_ids(store, caller, list(selection.ids), "read the events of")

@@ -3,10 +3,20 @@
 from __future__ import annotations
 
 import json
+import os
 from typing import Any, NamedTuple
+
+from jobyard.model.access import Caller
 
 from .database import encode
 from .part import Part
+
+
+class Schedd(NamedTuple):
+    spool: str
+    history: str | None
+    environment: dict[str, str]
+    """What lets HTCondor's commands find its pool."""
 
 
 class Source(NamedTuple):
@@ -20,12 +30,26 @@ class Source(NamedTuple):
     uid: int | None
     is_trusted: bool
     """An admin attached it, so what it says of each file's owner is believed."""
+    schedd: Schedd | None = None
+    """In place of patterns."""
+
+    def is_open_to(self, caller: Caller) -> bool:
+        return self.is_trusted or caller.confined_to in (None, self.uid)
+
+
+def _source(name: str, first_seq: int, description: str) -> Source:
+    source = Source(name, first_seq, **json.loads(description))
+    return source._replace(schedd=source.schedd and Schedd(*source.schedd))
 
 
 class Sources(Part):
+    def directory(self) -> str:
+        """Where the copies of schedds' jobs are kept."""
+        return os.path.join(os.path.dirname(self._db.filename), "sources")
+
     def all(self) -> list[Source]:
         rows = self._rows("SELECT name, first_seq, description FROM sources ORDER BY name")
-        return [Source(name, first_seq, **json.loads(description)) for name, first_seq, description in rows]
+        return [_source(*row) for row in rows]
 
     def named(self, name: str) -> Source | None:
         return next((source for source in self.all() if source.name == name), None)

@@ -1,0 +1,1 @@
+"""Attached HTCondor pools: a copy of each schedd's jobs, kept up from its files."""
