@@ -12,7 +12,8 @@ import apsw
 
 from jobyard.errors import UnavailableError
 
-from .schema import APPLICATION_ID, MIGRATIONS
+from .indexing import Indexes
+from .schema import APPLICATION_ID, FIRST_INDEXED, MIGRATIONS
 
 _BUSY_MILLISECONDS = 10_000
 _WAL_BYTES_KEPT = 8 << 20
@@ -90,6 +91,8 @@ def open_for_writing(path: str) -> apsw.Connection:
         for number, script in enumerate(MIGRATIONS[version:], version + 1):
             with atomically(connection):
                 connection.execute(script)
+                if number == FIRST_INDEXED:
+                    Indexes(connection).rebuild()
                 connection.pragma("application_id", APPLICATION_ID)
                 connection.pragma("user_version", number)
     return connection

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
+import json
+import operator
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -19,6 +22,7 @@ from jobyard.model.workflow import MEMBER_OF
 from .backlogs import Backlog
 from .database import atomically, encode
 from .events import Row
+from .indexing import COLUMNS, INDEXED_COLUMNS, Indexes, Term, terms_of
 from .reader import STATE_COLUMNS, Reader
 
 _FLUSH_EVERY = 4096
@@ -30,6 +34,11 @@ NewJob = tuple[int, int, int, str | None, float | None, str]
 _ADD_TO_TALLY = f"""
     INSERT INTO tallies (cluster, batch, {STATE_COLUMNS}) VALUES (?, ?{", ?" * len(State)})
     ON CONFLICT DO UPDATE SET {", ".join(f"{c} = {c} + excluded.{c}" for c in STATE_COLUMNS.split(", "))}"""
+
+_TERMS = ", ".join("?" * len(COLUMNS))
+_INSERT_JOBS = f"""INSERT INTO jobs (key, state, priority, shape, due, {INDEXED_COLUMNS}, attrs)
+    SELECT ? + key, ?, ?, ?, ?, {_TERMS}, value FROM json_each(?)"""
+_INSERTED_AT_ONCE = 8192
 
 
 def _dependent_rows(cluster_id: int, prerequisites: list[JobId]) -> list[tuple[int, int]]:
@@ -43,6 +52,7 @@ class Ledger(Reader):
         super().__init__(connection, capture_directory)
         self.new_backlogs: set[tuple[Backlog, int | None]] = set()
         """Whose logs or mail have gained events, since the manager last cleared this."""
+        self._indexes = Indexes(connection)
         self._attempting: dict[int, Job] = {}
         self._changed: dict[int, Job] = {}
         self._events: list[Row] = []
@@ -122,7 +132,10 @@ class Ledger(Reader):
 
     def flush(self) -> None:
         rows = []
+        inherited: dict[int, tuple[Term, ...]] = {}
         for job in self._changed.values():
+            if job.cluster.id not in inherited:
+                inherited[job.cluster.id] = terms_of(job.cluster.ad)
             self._retally(job)
             if job.attempt is None:
                 self._attempting.pop(job.key, None)
@@ -139,14 +152,16 @@ class Ledger(Reader):
                     *attempt,
                     job.finished,
                     encode(job.attrs),
+                    *terms_of(job.attrs, inherited[job.cluster.id]),
                     job.key,
                 )
             )
         self._write(
-            """UPDATE jobs SET state = ?, priority = ?, shape = ?, due = ?, attempt = ?, attempt_started = ?,
-               stop_reason = ?, finished = ?, attrs = ? WHERE key = ?""",
+            f"""UPDATE jobs SET state = ?, priority = ?, shape = ?, due = ?, attempt = ?, attempt_started = ?,
+               stop_reason = ?, finished = ?, attrs = ?, ({INDEXED_COLUMNS}) = ({_TERMS}) WHERE key = ?""",
             rows,
         )
+        self._indexes.cover(self._changed)
         self._write("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, unixepoch())", self._events)
         if self._events:
             self.events.grow(len(self._events), sum(len(row[4]) + len(row[8] or "") for row in self._events))
@@ -198,9 +213,7 @@ class Ledger(Reader):
     ) -> None:
         """`tallies` and `logs` (path and form) have one entry a job, but the latter may be empty."""
         self.flush()
-        self._db.executemany(
-            "INSERT INTO jobs (key, state, priority, shape, due, attrs) VALUES (?, ?, ?, ?, ?, ?)", jobs
-        )
+        self._insert(cluster, iter(jobs))
         for (batch, state), count in Counter(tallies).items():
             self._tally_changes[cluster.id, batch, state] += count
         first_seq, uid = self.latest_seq() + 1, cluster.uid
@@ -222,6 +235,25 @@ class Ledger(Reader):
             )
         if logs:
             self.new_backlogs.add(("log_backlog", uid))
+
+    def _insert(self, cluster: Cluster, jobs: Iterator[NewJob]) -> None:
+        """Their keys are consecutive. A run of like jobs is one statement, which opens each index once."""
+        inherited = terms_of(cluster.ad)
+        while some := list(itertools.islice(jobs, _INSERTED_AT_ONCE)):
+            key, own = some[0][0], [job[5] for job in some]
+            text = "".join(own)
+            likeness: Iterable[tuple[Any, ...]] = map(operator.itemgetter(1, 2, 3, 4), some)
+            if has_own_terms := any(f'"{name}":' in text for name in COLUMNS):
+                likeness = (job[1:5] + terms_of(json.loads(job[5]), inherited) for job in some)
+            rows, ends, start = [], [], 0
+            for values, run in itertools.groupby(likeness):
+                end = start + len(list(run))
+                terms = () if has_own_terms else inherited
+                rows.append((key + start, *values, *terms, encode(own[start:end])))
+                ends += (key + start, key + end - 1)
+                start = end
+            self._write(_INSERT_JOBS, rows)
+            self._indexes.cover(ends)
 
     def set_gate(self, cluster_id: int, gate: Gate, prerequisites: list[JobId]) -> None:
         self.flush()

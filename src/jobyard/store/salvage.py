@@ -15,6 +15,7 @@ from jobyard.model.ids import NO_JOB, JobId, cluster_of, job_key, proc_of
 from jobyard.model.job import Gate, State
 
 from .database import encode, explained
+from .indexing import Indexes
 from .integrity import TRUE_TALLIES
 from .ledger import Ledger
 from .salvage_log import read_log
@@ -30,6 +31,7 @@ _NOTICE = (
     "the store was damaged and salvaged, and {} of the events before this are lost\n"
     "  a consumer, sink or source that lost its place begins again, and a user log may lack its last events"
 )
+_SAVED_OF_JOBS = "key, state, priority, shape, due, attempt, attempt_started, stop_reason, finished, attrs"
 _BACKLOGS = ("log_backlog", "mail_backlog")
 
 
@@ -85,8 +87,9 @@ class Draft:
         elif table == "tallies":
             self._tallied[row[0]] += sum(row[2:]) if is_current else 0
         elif is_current or table not in _BACKLOGS:  # an old entry would have its event logged or mailed twice
+            into = f"jobs ({_SAVED_OF_JOBS})" if table == "jobs" else table
             self._db.execute(
-                f"INSERT OR IGNORE INTO {table} VALUES (?{', ?' * (COLUMN_COUNTS[table] - 1)})", row
+                f"INSERT OR IGNORE INTO {into} VALUES (?{', ?' * (COLUMN_COUNTS[table] - 1)})", row
             )
             if table == "jobs" and not is_current and self._db.changes():
                 self.doubtful_jobs.add(row[0])
@@ -133,6 +136,7 @@ class Draft:
 
     def count_jobs(self) -> int:
         self._db.execute(f"INSERT INTO tallies {TRUE_TALLIES}")
+        Indexes(self._db).rebuild()
         return int(self._db.execute("SELECT count(*) FROM jobs").get)
 
     def restore_counters(self, yard_id: str | None, last_cluster: int, last_attempt: int) -> int:

@@ -174,6 +174,9 @@ def _decode(payload: bytes) -> list[Any]:
         elif kind >= 13 and kind % 2:
             size = (kind - 13) // 2
             values.append(payload[start : start + size].decode("ascii"))
+        elif kind >= 12:
+            size = (kind - 12) // 2
+            values.append(payload[start : start + size])
         else:
             raise ValueError("the store has no value of this type")
         start += size

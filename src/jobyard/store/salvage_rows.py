@@ -13,6 +13,7 @@ from jobyard.model.job import Gate, State
 from jobyard.model.submission import MAX_JOBS
 from jobyard.model.workflow import Phase, Stage
 
+from .indexing import COLUMNS
 from .salvage_pages import Record
 
 _LAST_CLUSTER_ID = 999_999_999
@@ -122,6 +123,8 @@ def recognise(record: Record) -> tuple[str, list[Any]] | None:
     row = record.values
     if row[0] is None:  # an INTEGER PRIMARY KEY is kept as the rowid
         row = [record.rowid, *row[1:]]
+    if record.rowid is not None and len(row) == COLUMN_COUNTS["jobs"] + len(COLUMNS):
+        row = row[: -len(COLUMNS)]  # copies of attributes, which are made afresh
     for table, tests in (_WITHOUT_ROWID if record.rowid is None else _WITH_ROWID).items():
         if len(row) in (len(tests), *_EARLIER_COLUMN_COUNTS.get(table, ())):
             whole = row + [None] * (len(tests) - len(row))

@@ -160,4 +160,49 @@ MIGRATIONS = [
     ) STRICT;
     CREATE TABLE descriptions (key INTEGER PRIMARY KEY, description TEXT NOT NULL) STRICT;
     """,
+    """
+    -- Copies of attributes: see store/indexing.py. The default leaves a row to the evaluator.
+    ALTER TABLE jobs ADD COLUMN owner ANY DEFAULT '';
+    ALTER TABLE jobs ADD COLUMN batch ANY DEFAULT '';
+    ALTER TABLE jobs ADD COLUMN exit_code ANY DEFAULT '';
+    ALTER TABLE jobs ADD COLUMN submitted ANY DEFAULT '';
+    ALTER TABLE jobs ADD COLUMN entered ANY DEFAULT '';
+    ALTER TABLE jobs ADD COLUMN completed ANY DEFAULT '';
+
+    -- Jobs with one value lie in the order of their keys. What nearly all queued jobs have is left out.
+    CREATE INDEX queued_by_owner ON jobs (owner) WHERE finished IS NULL;
+    CREATE INDEX queued_by_batch ON jobs (batch) WHERE finished IS NULL AND batch IS NOT NULL;
+    CREATE INDEX queued_by_state ON jobs (state) WHERE finished IS NULL AND state > 0;
+    CREATE INDEX queued_by_exit_code ON jobs (exit_code) WHERE finished IS NULL AND exit_code IS NOT NULL;
+    CREATE INDEX queued_by_submitted ON jobs (submitted) WHERE finished IS NULL;
+    CREATE INDEX queued_by_entered ON jobs (entered) WHERE finished IS NULL;
+    CREATE INDEX queued_by_completed ON jobs (completed) WHERE finished IS NULL AND completed IS NOT NULL;
+    CREATE INDEX finished_by_owner ON jobs (owner) WHERE finished IS NOT NULL;
+    CREATE INDEX finished_by_batch ON jobs (batch) WHERE finished IS NOT NULL;
+    CREATE INDEX finished_by_state ON jobs (state) WHERE finished IS NOT NULL;
+    CREATE INDEX finished_by_exit_code ON jobs (exit_code) WHERE finished IS NOT NULL;
+    CREATE INDEX finished_by_submitted ON jobs (submitted) WHERE finished IS NOT NULL;
+    CREATE INDEX finished_by_entered ON jobs (entered) WHERE finished IS NOT NULL;
+    CREATE INDEX finished_by_completed ON jobs (completed) WHERE finished IS NOT NULL;
+
+    -- In these, they lie in the order in which they finished.
+    CREATE INDEX history_by_owner ON jobs (owner, finished) WHERE finished IS NOT NULL;
+    CREATE INDEX history_by_batch ON jobs (batch, finished) WHERE finished IS NOT NULL;
+    CREATE INDEX history_by_state ON jobs (state, finished) WHERE finished IS NOT NULL;
+    CREATE INDEX history_by_exit_code ON jobs (exit_code, finished) WHERE finished IS NOT NULL;
+
+    -- Where the jobs lie whose time in column `name` is in one period of 1,024 s. Bounds only ever widen.
+    CREATE TABLE periods (
+        name TEXT NOT NULL,
+        period INTEGER NOT NULL,
+        is_finished INTEGER NOT NULL,
+        first_key INTEGER NOT NULL,
+        last_key INTEGER NOT NULL,
+        first_finished REAL,
+        last_finished REAL,
+        PRIMARY KEY (name, is_finished, period)
+    ) STRICT, WITHOUT ROWID;
+    """,
 ]
+FIRST_INDEXED = 4
+"""The migration after which the jobs that a store already has must be indexed."""
