@@ -1,6 +1,6 @@
-"""Trivial jobs through jobyard, against the same jobs submitted natively to the same Slurm.
+"""Trivial jobs through jobyard, against the same jobs submitted natively to the same cluster.
 
-It starts one of its own on loopback, and so needs root.
+It starts a Slurm and an HTCondor of its own on loopback, and so needs root.
 """
 
 from __future__ import annotations
