@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import HELD, REMOVED, RUNNING, SUSPENDED, is_alive, until
+from harness import HELD, REMOVED, RUNNING, SUSPENDED, is_alive, lines_of, until
 
 import jobyard
 
@@ -34,7 +34,8 @@ def test_why_leads_to_the_node_that_failed(yard, flow):
     assert yard.why(1).splitlines() == [
         "workflow 1 (flow.dag) failed: 1 of 3 nodes done, 1 failed, 1 cannot run because of that",
         "  node B failed: its job 3.0 exited with code 4",
-        "  next: jobyard retry 1, which runs only what failed or never ran",
+        "  next: jobyard retry 1, which runs only what failed or never ran"
+        "; if you change flow.dag, submit it again instead",
         *yard.why(3).splitlines()[:-1],
     ]
     assert "job 3.0 (node B) failed" in yard.why(3) and "B fails" in yard.why(3)
@@ -236,3 +237,47 @@ def test_a_malformed_workflow_is_refused_by_the_manager(yard, change):
     with pytest.raises(jobyard.InputError):
         submit(change)
     assert yard.client.wait(submit({}))["succeeded"]
+
+
+def test_each_of_several_mistakes_has_its_own_line(yard, flow):
+    flow.dag("A A", "PARENT A CHILD absent", name="bad.dag")
+    flow.dag("", "SUBDAG EXTERNAL S bad.dag")
+    for done in (yard("submit", "bad.dag", code=2), flow.run(code=1)):
+        starts = [line.split()[0] for line in done.stderr.splitlines()]
+        assert {"bad.dag:2:", "bad.dag:3:"} <= set(starts) and "\\n" not in done.stderr
+
+
+def test_a_subdag_counts_as_held_while_its_only_job_is(yard, flow):
+    flow.dag("x", 'VARS x hold="true"', name="inner.dag")
+    flow.dag("", "SUBDAG EXTERNAL M inner.dag", name="middle.dag")
+    flow.dag("", "SUBDAG EXTERNAL S middle.dag")
+    flow.close("x")
+    flow.run(code=1)
+    assert yard.why(1).splitlines()[0].endswith("0 of 1 node done, 1 held")
+    assert yard("q").stdout.splitlines()[1].split()[3:6] == ["-", "-", "1"]
+    yard("release", 1)
+    flow.reaches(1, JobsRunning=1, JobsHeld=0)
+
+
+def test_a_file_that_is_slow_to_read_holds_up_no_other_workflow(yard, flow):
+    flow.write("slow.sub", f"executable = /bin/true\ninclude command : {flow.work}/step.sh reading\nqueue\n")
+    flow.dag("", "JOB S slow.sub", name="slow.dag")
+    flow.chain("A B")
+    flow.close("reading")
+    yard("submit", "slow.dag")
+    reading = flow.pid("reading")
+    flow.run()
+    assert is_alive(reading)
+    flow.open("reading")
+    yard("wait", 1)
+    assert flow.ran == ["reading", "A", "B"]
+
+
+def test_submit_events_name_their_nodes_as_dagmans_do(yard, flow):
+    flow.dag("x", 'VARS x log="nodes.log"', name="inner.dag")
+    flow.dag("", "SUBDAG EXTERNAL S inner.dag")
+    flow.run()
+    events = map(json.loads, yard("events", 1, "--json").stdout.splitlines())
+    notes = [event["attrs"].get("LogNotes") for event in events if event["type"] == "submit"]
+    assert notes == [None, "DAG Node: S", "DAG Node: x"]
+    until(lambda: lines_of(flow.work / "nodes.log")[1:2] == ["    DAG Node: x"])

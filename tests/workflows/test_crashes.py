@@ -1,5 +1,6 @@
 """A workflow outlives every process, and the same command carries it on."""
 
+import contextlib
 import os
 import random
 import signal
@@ -7,7 +8,7 @@ import signal
 import psutil
 import pytest
 from doctor.damage import zero_page
-from harness import HELD, is_alive, kill, until
+from harness import HELD, REMOVED, is_alive, kill, until
 from workflows.support import Flow
 
 
@@ -237,3 +238,34 @@ def test_a_workflow_waits_out_a_full_disk(small_disk, make_yard):
     (small_disk / "filler").unlink()
     yard("wait", 1)
     assert flow.ran == ["A", "post", "B"]
+
+
+def test_a_workflow_that_is_given_up_while_it_is_removed_leaves_no_job(yard, flow):
+    flow.dag("x", "FINAL last node.sub", name="inner.dag")
+    flow.dag("", "SUBDAG EXTERNAL S inner.dag")
+    flow.close("x", "last")
+    flow.submit()
+    flow.pid("x")
+    yard("rm", 1)
+    last = flow.pid("last")
+    yard("daemon", "stop")
+    yard.alter_store("""UPDATE nodes SET attempt = '{"senseless": 1}' WHERE workflow = 1""")
+    yard.reaches(1, REMOVED)
+    until(lambda: not is_alive(last) and yard.json("q") == [])
+
+
+def test_nothing_needs_deleting_after_the_command_and_all_else_is_killed_at_once(yard, flow):
+    flow.chain("A B C", 'NODE_STATUS_FILE status\nDOT picture\nVARS ALL_NODES log="nodes.log"')
+    flow.close("B")
+    command = yard.spawn("submit", "--wait", "flow.dag")
+    job, manager = flow.pid("B"), psutil.Process(yard.manager_pid())
+    everything = {command.pid, manager.pid, yard.keeper_pid(), job}
+    everything.update(child.pid for child in manager.children(recursive=True))
+    for number in (signal.SIGSTOP, signal.SIGKILL):  # so that none sees another die
+        for pid in everything:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
+    until(lambda: not any(map(is_alive, everything)))
+    flow.open("B")
+    assert flow.run().stdout == "1\n"
+    assert flow.ran == ["A", "B", "B", "C"]

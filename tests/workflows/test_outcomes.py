@@ -210,3 +210,43 @@ def test_a_subdag_cannot_nest_for_ever(flow):
     assert "a sub-DAG of itself" in flow.run(code=1).stderr
     flow.dag("", "SUBDAG EXTERNAL S flow.dag\nSCRIPT PRE S /bin/true")
     assert "nested 20 deep" in flow.run(code=1).stderr
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "SCRIPT PRE A absent.sh\nPRE_SKIP A 1",
+        "SCRIPT DEFER 1 1 PRE A absent.sh",
+        "SCRIPT DEFER 1 1 POST A absent.sh",
+        "SCRIPT PRE A absent.sh\nABORT-DAG-ON A 1 RETURN 0",
+        "SCRIPT DEBUG said ALL PRE A absent.sh\nPRE_SKIP A 127",
+        "SCRIPT DEBUG absent/said ALL PRE A step.sh pre\nPRE_SKIP A 2",
+    ],
+)
+def test_a_script_that_cannot_start_has_no_exit_code_to_match(flow, lines):
+    flow.chain("A B", lines)
+    assert "could not run" in flow.run(code=1).stderr
+    assert "B" not in flow.ran
+
+
+def test_a_second_removal_stops_the_final_node_of_a_subdag(yard, flow):
+    flow.dag("x", "FINAL last node.sub", name="inner.dag")
+    flow.dag("", "SUBDAG EXTERNAL S inner.dag")
+    flow.close("x", "last")
+    flow.submit()
+    flow.pid("x")
+    yard("rm", 1)
+    last = flow.pid("last")
+    assert "(node last) is running" in yard.why(1)
+    yard("rm", 1)
+    yard("wait", 1, code=1)
+    assert (yard.json("q"), is_alive(last)) == ([], False)
+
+
+def test_included_lines_and_unless_exit_decide_the_tries(yard, flow):
+    flow.write("more/rules.dag", "job B node.sub\nretry ALL_NODES 5 unless-exit 9\nparent A child B\n")
+    flow.dag("A", "include more/rules.dag")
+    flow.fails("A", 1)
+    flow.fails("B", 1, 9, 1)
+    assert "exited with code 9, after 2 tries" in flow.run(code=1).stderr
+    assert flow.ran == ["A", "A", "B", "B"]

@@ -29,7 +29,16 @@ from jobyard.model.dag import (
     Variable,
     collector_paused,
 )
-from jobyard.submit.dag import apply_rescue, dot_text, find_rescue, read_dag, read_node_jobs, status_text
+from jobyard.submit.dag import (
+    Rescue,
+    apply_rescue,
+    dot_text,
+    find_rescue,
+    read_dag,
+    read_node_jobs,
+    real_path,
+    status_text,
+)
 
 _SECONDS_A_NODE = 90
 _SECONDS_A_CALL = 0.1  # then the first nodes are queued, and other workflows get a turn
@@ -86,14 +95,19 @@ def _read_node(
 ) -> dict[str, Any]:
     directory = os.path.join(cwd, node.directory)
     with contextlib.suppress(OSError, ValueError):
-        # Opening a pipe would hold up all this user's workflows.
+        # Opening a pipe would hold up this workflow's other nodes.
         if node.file and stat.S_ISFIFO(os.stat(os.path.join(directory, node.file)).st_mode):
             raise InputError(f"{node.source}:{node.line}: {node.file} is a pipe\n  name a regular file")
     if node.kind == SUBDAG:
         dag = read_dag(node.file, cwd=directory)
-        if not order["ignores_rescue"] and (rescue := find_rescue(node.file, cwd=directory)):
-            apply_rescue(dag, rescue, cwd=directory)
-        return {"dag": dag_text(dag), "warnings": dag.warnings}
+        path = None if order["ignores_rescue"] else find_rescue(node.file, cwd=directory)
+        rescue = apply_rescue(dag, path, cwd=directory) if path else None
+        return {
+            "dag": dag_text(dag, rescue),
+            "directory": real_path(directory, ""),
+            "file": real_path(directory, node.file),
+            "warnings": dag.warnings,
+        }
     run = NodeRun(*order["run"])
     submission = read_node_jobs(
         with_assignments(node, assignments),
@@ -110,8 +124,8 @@ def _read_node(
 
 
 @collector_paused()
-def dag_text(dag: Dag) -> str:
-    return json.dumps(dag.to_json(), separators=(",", ":"), check_circular=False)
+def dag_text(dag: Dag, rescue: Rescue | None) -> str:
+    return json.dumps({**dag.to_json(), "rescue": rescue}, separators=(",", ":"), check_circular=False)
 
 
 def with_assignments(node: Node, assignments: list[str]) -> Node:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import os
 
+from jobyard.errors import JobyardError
 from jobyard.units import plural
 
 from .parsing import Command, Parser, add_targets, client
-from .terminal import complain, print_json
+from .terminal import complain, print_json, warn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,6 +29,7 @@ _WORDS = {
     "checkpoint": ("asked for a checkpoint", "running"),
 }
 _TAKE_A_REASON = ("hold", "release", "rm", "vacate")
+_MOST_LOOKED_AT = 20
 
 
 def report(verb: str, result: ActionResult, as_json: bool) -> int:
@@ -46,7 +50,25 @@ def _act(arguments: argparse.Namespace) -> int:
     action = getattr(client(), "resume" if arguments.verb == "continue" else arguments.verb)
     more = {name: getattr(arguments, name) for name in ("reason", "nodes") if hasattr(arguments, name)}
     result = action(*arguments.ids, where=arguments.where, all=arguments.all, **more)
+    if result.get("nodes"):
+        with contextlib.suppress(JobyardError, OSError, ValueError):
+            _warn_of_edits(arguments.ids)
     return report(arguments.verb, result, arguments.json)
+
+
+def _warn_of_edits(ids: list[str]) -> None:
+    """The manager opens no user's file, so it cannot tell."""
+    yard, clusters = client(), [int(text.partition(".")[0]) for text in ids[:_MOST_LOOKED_AT]]
+    for cluster in clusters:
+        ad = yard.show(f"{cluster}.0")
+        if "DAGMemberOf" in ad and ad["DAGMemberOf"] not in clusters:
+            clusters.append(ad["DAGMemberOf"])
+        if "DAG_File" in ad and int(os.stat(ad["DAG_File"]).st_mtime) > ad["QDate"]:
+            name = os.path.basename(ad["DAG_File"])
+            warn(
+                f"{name} has changed, and workflow {cluster} keeps to it as it was\n"
+                "  for the new one, remove the whole workflow and submit it again; finished nodes stay done"
+            )
 
 
 def _command(verb: str, description: str, *examples: str) -> Command:

@@ -16,7 +16,15 @@ from jobyard.model import workflow
 from jobyard.model.dag import SUBDAG, Dag, NodeRun
 from jobyard.model.submission import ClusterSpec
 from jobyard.submit import Submission
-from jobyard.submit.dag import apply_rescue, find_rescue, read_dag, read_node_jobs
+from jobyard.submit.dag import (
+    Rescue,
+    apply_rescue,
+    find_rescue,
+    read_dag,
+    read_node_jobs,
+    real_path,
+    rescue_notes,
+)
 from jobyard.yard import Yard
 
 from .command import as_native, as_text, current_umask, working_directory
@@ -50,24 +58,41 @@ class DagFile:
                     f"{word[:80]!r} is not NAME=VALUE\n  give one DAG file, and then any settings"
                 )
         self.dag = read_dag(self._paths[0], cwd=self._cwd, use_dag_dir=use_dag_dir, others=self._paths[1:])
+        self._rescue: Rescue | None = None
         if self._follows_rescue and (path := self._rescue_file(None if rescue is True else rescue)):
-            apply_rescue(self.dag, path, cwd=self._cwd)
+            found = apply_rescue(self.dag, path, cwd=self._cwd)
+            self._rescue = found if rescue is True else found._replace(written=None)
+        self._directory = self._cwd
+        if use_dag_dir and not others and (directory := os.path.dirname(self._paths[0])):
+            self._start_from(directory)
+
+    def _start_from(self, directory: str) -> None:
+        """Makes it the same workflow as one that is submitted from there."""
+        dag, prefix = self.dag, os.path.join(directory, "")
+        self._directory, dag.path = real_path(self._cwd, directory), os.path.basename(dag.path)
+        for node in dag.nodes:
+            node.directory = "" if node.directory == directory else node.directory.removeprefix(prefix)
+        if dag.status_file:
+            dag.status_file = dag.status_file._replace(path=os.path.join(self._cwd, dag.status_file.path))
+        if dag.dot_file:
+            dag.dot_file = dag.dot_file._replace(path=os.path.join(self._cwd, dag.dot_file.path))
 
     def _rescue_file(self, number: int | None = None) -> str | None:
         return find_rescue(self._paths[0], cwd=self._cwd, number=number, multiple=len(self._paths) > 1)
 
     def warnings(self) -> list[str]:
-        if self.dag.rescue_file is None:
-            return self.dag.warnings
-        done = f"{sum(node.done for node in self.dag.nodes):,} of {len(self.dag.nodes):,} nodes are done"
-        return [f"by {self.dag.rescue_file}, {done}\n  to run them all, add --force", *self.dag.warnings]
+        return self.dag.warnings
+
+    def warnings_without_manager(self) -> list[str]:
+        """Only a manager knows whether a later run outranks the rescue file."""
+        return [*rescue_notes(self.dag), *self.dag.warnings]
 
     def request(self) -> dict[str, Any]:
         real_paths = (os.path.realpath(as_native(os.path.join(self._cwd, path))) for path in self._paths)
         return {
-            "dag": dag_text(self.dag),
+            "dag": dag_text(self.dag, self._rescue),
             "files": [as_text(path) for path in real_paths],
-            "cwd": self._cwd,
+            "cwd": self._directory,
             "environment": self._environ,
             "umask": current_umask(),
             "assignments": self._assignments,
@@ -104,7 +129,7 @@ class DagFile:
             own_id, path = next(ids), os.path.normpath(os.path.join(cwd, dag.path))
             ad |= {"JobUniverse": 7, "Cmd": path, "Iwd": cwd, "JobBatchName": name, workflow.FILE: path}
             ad |= {"DAG_NodesTotal": len(dag.nodes), "DAG_NodesDone": sum(node.done for node in dag.nodes)}
-            tell(dag.warnings if outer else self.warnings())
+            tell(dag.warnings if outer else self.warnings_without_manager())
             yield Submission([ClusterSpec(1, ad, id=own_id)], [])
             for node, parents in zip(dag.nodes, _parent_names(dag), strict=True):
                 if node.done or node.noop:
@@ -138,7 +163,7 @@ class DagFile:
                 tell(jobs.warnings)
                 yield Submission([replace(each, ad=defaults | each.ad) for each in jobs.clusters], [])
 
-        return of_dag(self.dag, self._cwd, {"JobPrio": priority}, ())
+        return of_dag(self.dag, self._directory, {"JobPrio": priority}, ())
 
     def _subdag(self, file: str, directory: str, outer: tuple[str, ...]) -> Dag:
         if os.path.normpath(os.path.join(directory, file)) in outer or len(outer) > workflow.MOST_NESTED:

@@ -39,7 +39,7 @@ def _submit_dag(arguments: Arguments, warn: Warn) -> int:
     _insert_environment(arguments)
     if "no_submit" in arguments:
         follows = False if "force" in arguments and rescue is True else rescue
-        for warning in DagFile(path, (), others, follows, use_dag_dir).warnings():
+        for warning in DagFile(path, (), others, follows, use_dag_dir).warnings_without_manager():
             warn(warning)
         print(safe(f"-no_submit given, not submitting DAG. {path} has no errors; {_NO_FILE}."))
         return 0

@@ -184,6 +184,7 @@ def _retry(
     )
     retrying.carry_out()
     result["changed"] += retrying.nodes
+    result["warnings"] += retrying.warnings
     result["unaffected"] = [
         entry for entry in result["unaffected"] if parse_id(entry["id"]).cluster not in retrying.retried
     ]

@@ -22,6 +22,7 @@ from jobyard.units import format_duration, format_megabytes, plural
 
 from .gates import prerequisites_of
 from .selection import first_job
+from .workflows.tries import with_true_advice
 
 _MOST_TELLING_FIRST = (
     State.FAILED,
@@ -58,6 +59,9 @@ def explain(store: Reader, text: str, situation: Situation) -> list[dict[str, An
     for state in (state for state in _MOST_TELLING_FIRST if counts[state]):
         job = store.first_in_state(state, *job_id.keys)
         answer = _waiting(store, job, situation) if state is State.IDLE else _not_waiting(job, situation)
+        steps = list(answer.next_steps)
+        if state in (State.FAILED, State.REMOVED):
+            steps = with_true_advice(store, job, steps)
         explanations.append(
             {
                 "job": job.id,
@@ -65,7 +69,7 @@ def explain(store: Reader, text: str, situation: Situation) -> list[dict[str, An
                 "count": counts[state],
                 "reason": answer.reason,
                 "note": job.get("TransferNote") or (scratch_note(job) if state is State.FAILED else None),
-                "next_steps": list(answer.next_steps),
+                "next_steps": steps,
                 **_part_in_workflow(job),
             }
         )

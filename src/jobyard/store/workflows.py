@@ -38,9 +38,15 @@ class Workflows(Part):
         return row and _workflow(row)
 
     def latest(self, identity: str) -> Workflow | None:
-        sql = f"SELECT {_COLUMNS} FROM workflows WHERE identity = ? AND phase > 0 ORDER BY id DESC LIMIT 1"
+        """Of those that were submitted, and so are no sub-DAG."""
+        sql = f"""SELECT {_COLUMNS} FROM workflows WHERE identity = ? AND phase > 0 AND parent IS NULL
+                  ORDER BY id DESC LIMIT 1"""
         row = self._value(sql, identity)
         return row and _workflow(row)
+
+    def under_way(self, identity: str | None) -> list[int]:
+        sql = f"SELECT id FROM workflows WHERE identity = ? AND phase = {Phase.OPEN:d}"
+        return [cluster_id for (cluster_id,) in self._rows(sql, identity)]
 
     def unfinished(self, phase: Phase = Phase.OPEN) -> dict[int, int | None]:
         """The uid of each."""

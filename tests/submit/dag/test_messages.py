@@ -129,7 +129,7 @@ def test_a_dag_without_nodes(flows):
 def test_several_mistakes_at_once_and_none_that_follows_from_another(flows):
     flows.write("more.dag", "\nJOB a y")
     error = flows.error(f"{TWO}RETRY d 1\nJOB c\nPARENT c CHILD a\nINCLUDE more.dag\nRETRY c 1")
-    assert re.findall(r"^\S+", error, re.MULTILINE) == ["flow.dag:3:", "flow.dag:4:", "more.dag:2:"]
+    assert re.findall(r"^  (\S+)", error, re.MULTILINE) == ["flow.dag:3:", "flow.dag:4:", "more.dag:2:"]
     assert flows.error("RETRY a 1\n" * 100).endswith("stopped after 20 errors")
 
 
@@ -174,7 +174,7 @@ def test_any_text_is_read_or_refused(tmp_path_factory, lines):
     try:
         dag = read_dag("f", cwd=str(tmp_path_factory.getbasetemp()), text=(TWO + "\n".join(lines)).encode())
     except InputError as error:
-        assert re.match(r"f:\d+: .*\n  \S", str(error))
+        assert re.match(r"(this DAG has several mistakes\n  )?f:\d+: .*\n  +\S", str(error))
     else:
         check_dag(dag)
 

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 
 from jobyard.errors import UnavailableError
 from jobyard.model import lifecycle
-from jobyard.model.ids import job_key
-from jobyard.model.job import UNFINISHED, HoldCode, State
+from jobyard.model.ids import JobId, job_key
+from jobyard.model.job import UNFINISHED, HoldCode, Job, State
 from jobyard.model.policy import Hold
-from jobyard.model.workflow import IN_QUEUE, PENDING, Phase, Stage
+from jobyard.model.workflow import IN_QUEUE, PENDING, Phase, Stage, is_workflow
 from jobyard.store.turn import Turn
 
 from .outcomes import observe
@@ -92,13 +92,27 @@ def _give_up(turn: Turn, workflow: int, error: Exception) -> None:
     if job is None or job.state not in UNFINISHED or job.state is State.HELD:
         return
     if job.state is State.REMOVING:
-        turn.ledger.workflows.close(workflow)
-        turn.record(
-            job, lifecycle.ended(job, lifecycle.Ending(lifecycle.Cause.STOPPED, turn.now), turn.machine)
-        )
+        _abandon(turn, job)
     else:
         why = Hold(f"the manager cannot carry it on: {error!r:.500}", HoldCode.NO_RERUN)
         turn.record(job, lifecycle.hold(job, why, turn.now))
+
+
+def _abandon(turn: Turn, own_job: Job) -> None:
+    """Removes it with all its jobs, found without its nodes, since no command could reach them later."""
+    ledger, reason = turn.ledger, f"its workflow {own_job.cluster.id} was removed, and cannot go on"
+    ledger.flush()
+    for cluster_id in (*ledger.workflows.members(own_job.cluster.id), own_job.cluster.id):
+        for key in ledger.keys_in_states(UNFINISHED, *JobId(cluster_id).keys, in_queue=True):
+            job = turn.job(key)
+            if is_workflow(job.cluster):
+                ledger.workflows.close(cluster_id)
+                if job.state is not State.REMOVING:
+                    lifecycle.begin_removal(job, reason, turn.now)
+                ending = lifecycle.Ending(lifecycle.Cause.STOPPED, turn.now)
+                turn.record(job, lifecycle.ended(job, ending, turn.machine))
+            elif job.state is not State.REMOVING:
+                turn.change(job, lifecycle.remove(job, reason, turn.now))
 
 
 def _advance(turn: Turn, workflow: int, may_start: bool, deadline: float) -> float | None:

@@ -9,14 +9,27 @@ from typing import Any
 from jobyard.model import dag
 from jobyard.model.ids import job_key
 from jobyard.model.job import UNFINISHED, Job, State
-from jobyard.model.workflow import IN_QUEUE, LIMITS, MAX_IDLE, MAX_JOBS, PENDING, Stage, Step, Workflow
+from jobyard.model.workflow import (
+    IN_QUEUE,
+    LIMITS,
+    MAX_IDLE,
+    MAX_JOBS,
+    MEMBER_OF,
+    PENDING,
+    Stage,
+    Step,
+    Workflow,
+)
 from jobyard.store.reader import Reader
 from jobyard.units import format_duration, plural
+
+from .tries import with_true_advice
 
 Explanation = dict[str, Any]
 
 _MOST_FAILURES = 3
 _MOST_EXAMINED = 5000
+_SAID_OF_THE_WHOLE = ("jobyard retry", "jobyard why")
 
 
 def explain(
@@ -47,18 +60,19 @@ def explain(
             "reason": f"{_verdict(job, flow, culprit)}: {_tally(job, flow)}",
             "note": None,
             "details": [*lines, *(f"warning: {warning}" for warning in flow.standing.warnings)],
-            "next_steps": _next_steps(job, flow),
+            "next_steps": with_true_advice(store, job, _next_steps(job, flow)),
             "workflow": os.path.basename(flow.outline.path),
         }
     ]
-    blamed = {step.index: step for step in (*failed, *telling) if step and not step.attempt.is_stopped}
+    blamed = {step.index: step for step in (*failed, *telling) if step}
     for step in blamed.values():
         for cluster_id in _clusters_to_blame(step):
             first, *rest = explain_cluster(cluster_id)
             if step.stage is Stage.FAILED and first["state"] == "succeeded":
                 continue
             if step.stage is Stage.FAILED:
-                first["next_steps"] = [each for each in first["next_steps"] if "jobyard retry" not in each]
+                steps = first["next_steps"]
+                first["next_steps"] = [each for each in steps if not each.startswith(_SAID_OF_THE_WHOLE)]
             explanations += [{**first, "node": step.node.name}, *(rest if "workflow" in first else ())]
     return explanations
 
@@ -137,5 +151,8 @@ def _next_steps(job: Job, flow: Workflow) -> list[str]:
     if job.state is State.REMOVING:
         return [] if flow.standing.final_is_due else [f"jobyard rm {flow.id} again stops that node too"]
     if flow.standing.stages[Stage.FAILED] or job.state in (State.FAILED, State.REMOVED):
-        return [f"jobyard retry {flow.id}, which runs only what failed or never ran"]
+        step = f"jobyard retry {flow.id}, which runs only what failed or never ran"
+        if job.state not in UNFINISHED and job.get(MEMBER_OF) is None:
+            step += f"; if you change {os.path.basename(flow.outline.path)}, submit it again instead"
+        return [step]
     return []

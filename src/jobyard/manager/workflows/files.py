@@ -10,7 +10,7 @@ from jobyard.manager.chores import PerUser
 from jobyard.manager.storeaccess import StoreAccess
 from jobyard.store.turn import Turn
 
-from .reading import NodeReader
+from .reading import Readers
 from .reports import Reporter
 
 _READING_PATIENCE = 120.0  # a clerk gives up on a file sooner, if it can
@@ -19,15 +19,22 @@ _WRITING_PATIENCE = 60.0
 
 class WorkflowFiles:
     def __init__(self, access: StoreAccess, clerks: Clerks, config: Callable[[], Config]) -> None:
-        self._readers = PerUser(
-            lambda uid: NodeReader(Clerk(clerks, uid, _READING_PATIENCE), access, uid, config)
+        self._readers: dict[int | None, Readers] = {}
+        self._new_readers: Callable[[int | None], Readers] = lambda uid: Readers(
+            lambda: Clerk(clerks, uid, _READING_PATIENCE), access, uid, config
         )
         self._reporters = PerUser(lambda uid: Reporter(Clerk(clerks, uid, _WRITING_PATIENCE), access, uid))
 
     def notice(self, turn: Turn) -> None:
         for work, uid in turn.workflow_files:
-            (self._readers if work == "read" else self._reporters).notice(uid)
+            if work == "report":
+                self._reporters.notice(uid)
+                continue
+            if uid not in self._readers:
+                self._readers[uid] = self._new_readers(uid)
+            self._readers[uid].notice()
 
     def finish(self) -> None:
-        self._readers.finish()
+        for readers in self._readers.values():
+            readers.finish()
         self._reporters.finish()

@@ -10,12 +10,13 @@ from operator import attrgetter
 from typing import Any
 
 from jobyard.model.dag import FINAL, SUBDAG, Dag, Node, collector_paused
-from jobyard.model.ids import JobId
+from jobyard.model.ids import JobId, job_key
 from jobyard.model.job import State
 from jobyard.model.workflow import Outline, Stage, Standing, Try
 from jobyard.store.database import encode
 from jobyard.store.nodes import Table, try_as_json
 from jobyard.store.reader import Reader
+from jobyard.submit.dag import Rescue
 
 _ROWS_A_COMMIT = 4000
 
@@ -27,15 +28,23 @@ class Inheritance:
     done: set[str] = field(default_factory=set)
     subdags: dict[str, Try] = field(default_factory=dict)
     ignores_rescue: bool = False
+    overruled: set[str] = field(default_factory=set)
+    """Those that only a rescue file from before that run calls done."""
 
 
-def inheritance_from(store: Reader, workflow: int | None, ignores_rescue: bool) -> Inheritance:
-    """A workflow that succeeded leaves nothing to take over."""
-    if workflow is None or store.counts(JobId(workflow, 0))[State.SUCCEEDED]:
+def inheritance_from(
+    store: Reader, workflow: int | None, identity: str, rescue: Rescue | None, ignores_rescue: bool
+) -> Inheritance:
+    """A workflow that succeeded leaves nothing to take over, nor does one of another file or directory."""
+    earlier = None if workflow is None else store.workflows.get(workflow)
+    if not earlier or earlier.identity != identity or store.counts(JobId(earlier.id, 0))[State.SUCCEEDED]:
         return Inheritance(ignores_rescue=ignores_rescue)
-    nodes = store.workflows.nodes(workflow)
+    job = store.job(job_key(earlier.id, 0))
+    ended = (job.finished or job.get("EnteredCurrentStatus")) if job else 0
+    overruled = rescue.done if rescue and rescue.written is not None and rescue.written < ended else []
+    nodes = store.workflows.nodes(earlier.id)
     subdags = {step.node.name: step.attempt.following(step.node, 0) for step in nodes.subdags()}
-    return Inheritance(set(nodes.names([Stage.DONE])), subdags, ignores_rescue)
+    return Inheritance(set(nodes.names([Stage.DONE])), subdags, ignores_rescue, set(overruled))
 
 
 @dataclass
@@ -63,7 +72,11 @@ def digest_of(dag: Dag) -> str:
 @collector_paused()
 def lay_out(dag: Dag, digest: str, inheritance: Inheritance) -> Layout:
     nodes, standing = dag.nodes, Standing()
-    done = [node.done or (node.name in inheritance.done and node.kind != FINAL) for node in nodes]
+    declared = [node.done and node.name not in inheritance.overruled for node in nodes]
+    done = [
+        is_declared or (node.name in inheritance.done and node.kind != FINAL)
+        for node, is_declared in zip(nodes, declared, strict=True)
+    ]
     above: list[list[int]] = [[] for _ in nodes]
     below: list[list[int]] = [[] for _ in nodes]
     waiting = [0] * len(nodes)
@@ -100,7 +113,7 @@ def lay_out(dag: Dag, digest: str, inheritance: Inheritance) -> Layout:
     final = next((index for index, node in enumerate(nodes) if node.kind == FINAL), None)
     sizes = len(nodes), len(joins), len(dag.descriptions)
     outline = Outline(dag.path, digest, *sizes, final, dag.status_file, dag.dot_file)
-    return Layout(outline, standing, parts, sum(done) - sum(node.done for node in nodes))
+    return Layout(outline, standing, parts, sum(done) - sum(declared))
 
 
 def _in_parts(rows: Iterable[Any]) -> Iterator[str]:

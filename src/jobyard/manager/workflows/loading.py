@@ -16,26 +16,31 @@ from jobyard.model.events import Event
 from jobyard.model.ids import job_key
 from jobyard.model.job import Job, State
 from jobyard.model.submission import ClusterSpec
-from jobyard.model.workflow import FILE, Phase, Workflow
+from jobyard.model.workflow import FILE, MEMBER_OF, Phase, Workflow
 from jobyard.store.nodes import Table
 from jobyard.store.turn import Turn
-from jobyard.submit.dag import check_dag
+from jobyard.submit.dag import Rescue, check_dag
 
+from .identity import check_runs_alone
 from .layout import Layout
 
 _SCHEDULER_UNIVERSE = 7
 
 
 @collector_paused()
-def dag_from(text: str) -> Dag:
+def dag_from(text: str) -> tuple[Dag, Rescue | None]:
     """Of JSON from a client or a clerk, neither of which is believed."""
     try:
         # Calling back into Python lets other threads run, which a large DAG would stop for a second.
-        dag = Dag.from_json(json.loads(text, object_hook=lambda members: members))
+        data = json.loads(text, object_hook=lambda members: members)
+        dag, rescue = Dag.from_json(data), None
         check_dag(dag)
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        if data.get("rescue"):
+            names, written = data["rescue"]
+            rescue = Rescue(list(map(str, names)), None if written is None else float(written))
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError, OverflowError) as error:
         raise InputError(f"that is not a parsed DAG: {error!r:.200}\n  use `jobyard submit`") from None
-    return dag
+    return dag, rescue
 
 
 def store_graph(access: StoreAccess, flow: Workflow, layout: Layout, parent: int | None) -> None:
@@ -61,6 +66,7 @@ def discard_half_loaded(turn: Turn) -> None:
 
 def open_workflow(turn: Turn, flow: Workflow, owner: Caller, attributes: dict[str, Any]) -> None:
     ledger, origin = turn.ledger, flow.origin
+    check_runs_alone(ledger, flow, attributes.get(MEMBER_OF))
     admission.check_room_in_queue(turn, owner, 1)
     path = os.path.normpath(os.path.join(origin.cwd, flow.outline.path))
     ad = {
@@ -79,6 +85,8 @@ def open_workflow(turn: Turn, flow: Workflow, owner: Caller, attributes: dict[st
     cluster = admission.new_cluster(turn, ClusterSpec(1, ad, id=flow.id), [], owner, {})
     job = Job(job_key(flow.id, 0), cluster, State.IDLE)
     submitted = Event("submit", turn.now, {"SubmitHost": cluster.ad["SubmitHost"]})
+    if MEMBER_OF in ad:
+        submitted.attrs["LogNotes"] = f"DAG Node: {ad['DAGNodeName']}"
     logs = [(job.log_path(), job.log_form())] if job.log_path() else []
     ledger.add_jobs(
         cluster, [(job.key, int(job.state), 0, None, None, "{}")], [(job.batch, job.state)], submitted, logs

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import signal
+
 from jobyard.model import dag
 from jobyard.model.ids import JobId, job_key
 from jobyard.model.job import UNFINISHED, HoldCode, Job, State
 from jobyard.model.workflow import IN_QUEUE, Stage, Step, Try, is_workflow
 
-from .run import Run
+from .run import Run, look_of
 
-_CANNOT_RUN = 1  # what a script that could not be started counts as having returned
+WRAPPER_GAVE_UP = signal.SIGVTALRM
+"""What the shell that opens a script's DEBUG file dies of, when it cannot start the script."""
+
+_CANNOT_RUN = dag.NOT_SUBMITTED  # no exit code, so that no PRE_SKIP or DEFER takes it for the script's word
 _AWAIT_THE_USER = (HoldCode.USER_REQUEST, HoldCode.NO_RERUN)
 _SHORTEST_DEFERRAL = 1
 
@@ -29,7 +34,14 @@ def observe(run: Run, step: Step) -> None:
         return
     if any(counts[state] for state in UNFINISHED):
         running = counts[State.RUNNING] + counts[State.SUSPENDED] + counts[State.REMOVING]
-        if (live := [counts[State.IDLE], running, counts[State.HELD]]) != attempt.live:
+        live = [counts[State.IDLE], running, counts[State.HELD]]
+        if (
+            step.node.kind == dag.SUBDAG
+            and counts[State.RUNNING]
+            and (inner := ledger.workflows.get(step.cluster))
+        ):
+            live = look_of(inner.standing)
+        if live != attempt.live:
             run.move(step, step.stage, live)
         return
     if attempt.is_void:
@@ -90,6 +102,8 @@ def after_script(run: Run, step: Step, code: int, how: str, ended: float | None)
     is_pre = attempt.returned is None
     script = node.pre if is_pre else node.post
     assert script is not None
+    if code == -WRAPPER_GAVE_UP and (script.output or script.error):
+        code, how = _CANNOT_RUN, f"could not run: check {script.command[0]} and its DEBUG file"
     if code not in (0, script.defer_status):
         attempt.failed_at = attempt.failed_at or ended
     if code == script.defer_status:

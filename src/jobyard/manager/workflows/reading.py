@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import os
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -28,6 +29,7 @@ from jobyard.store.turn import Turn
 
 from . import outcomes
 from .conductor import guarded
+from .identity import identity_of
 from .layout import digest_of, inheritance_from, lay_out
 from .loading import dag_from, open_workflow, store_graph
 from .run import Run
@@ -36,6 +38,7 @@ from .starting import ROOM_POLL_SECONDS
 _MOST_PARENTS_NAMED = 200
 _MOST_CLERKS_LOST = 5  # on one node, before it is the node's fault
 _LONGEST_MESSAGE = 2000
+_MOST_READERS = 4
 
 
 @dataclass
@@ -50,31 +53,86 @@ class _Errand:
     warnings: list[str] = field(default_factory=list)
 
 
-class NodeReader(Chore):
+class Readers:
+    """One user's. Each takes one workflow at a time, so that a slow file holds up no other workflow."""
+
     def __init__(
-        self, clerk: Clerk, access: StoreAccess, uid: int | None, config: Callable[[], Config]
+        self, hire: Callable[[], Clerk], access: StoreAccess, uid: int | None, config: Callable[[], Config]
+    ) -> None:
+        self.clerks_lost: dict[int, int] = {}
+        """By workflow, in a row."""
+        self._make: Callable[[], _NodeReader] = lambda: _NodeReader(hire(), access, self, config)
+        self._access = access
+        self._uid = uid
+        self._staff: list[_NodeReader] = []
+        self._staff_lock = threading.Lock()
+        self._is_finished = False
+        self._taken: set[int] = set()
+        self._last_taken = 0
+        # Held from before a look at the store, which must not be older than the last giving back.
+        self._taking_lock = threading.Lock()
+
+    def notice(self) -> None:
+        """Those at work look again afterwards, since no other may take their workflows."""
+        with self._staff_lock:
+            told = [reader for reader in self._staff if reader.is_busy]
+            if free := next((reader for reader in self._staff if reader not in told), None):
+                told.append(free)
+            elif len(self._staff) < _MOST_READERS and not self._is_finished:
+                told.append(new := self._make())
+                self._staff.append(new)
+                new.start()
+            for reader in told:
+                reader.notice()
+
+    def finish(self) -> None:
+        with self._staff_lock:
+            self._is_finished = True
+            for reader in self._staff:
+                reader.finish()
+
+    def take(self) -> tuple[Workflow, list[_Errand]] | None:
+        def find(store: Reader) -> tuple[Workflow, list[_Errand]] | None:
+            flows = [f for f in store.workflows.with_files_to_read(self._uid) if f.id not in self._taken]
+            if len(flows) > 1:
+                self.notice()
+            flow = min(flows, key=lambda each: (each.id <= self._last_taken, each.id), default=None)
+            return (flow, _errands(store, flow)) if flow else None
+
+        with self._taking_lock:
+            if found := self._access.read_blocking(find):
+                self._last_taken = found[0].id
+                self._taken.add(found[0].id)
+            return found
+
+    def give_back(self, workflow: int) -> None:
+        with self._taking_lock:
+            self._taken.remove(workflow)
+
+
+class _NodeReader(Chore):
+    def __init__(
+        self, clerk: Clerk, access: StoreAccess, team: Readers, config: Callable[[], Config]
     ) -> None:
         super().__init__("reading the files of workflows", clerk)
         self._access = access
-        self._uid = uid
+        self._team = team
         self._config = config
-        self._clerks_lost: dict[int, int] = {}
-        """By workflow, in a row."""
 
     def work(self) -> float | None:
-        is_more_left = False
-        for flow, errands in self._access.read_blocking(self._find):
+        if not (found := self._team.take()):
+            return None
+        flow, errands = found
+        try:
             answered = errands[: self._read(flow, errands)]
-            is_more_left |= len(answered) < len(errands)
             self._access.write_blocking(functools.partial(_queue_all, flow.id, answered))
-        return 0.0 if is_more_left else None
-
-    def _find(self, store: Reader) -> list[tuple[Workflow, list[_Errand]]]:
-        return [(flow, _errands(store, flow)) for flow in store.workflows.with_files_to_read(self._uid)]
+        finally:
+            self._team.give_back(flow.id)
+        return 0.0 if len(answered) < len(errands) else None
 
     def _read(self, flow: Workflow, errands: list[_Errand]) -> int:
         """Returns how many, from the first, it has an answer for."""
-        origin, lost = flow.origin, self._clerks_lost.pop(flow.id, 0)
+        origin, lost = flow.origin, self._team.clerks_lost.pop(flow.id, 0)
         kind = origin.engine.get("EngineKind", "local")
         site = [origin.cwd, origin.environ, origin.assignments, self._config().locations, kind]
         orders = [errand.order for errand in errands[: 1 if lost else None]]
@@ -84,7 +142,7 @@ class NodeReader(Chore):
                 raise ClerkError("the process that does this for the user made no sense")
         except ClerkError as error:
             if lost < _MOST_CLERKS_LOST:
-                self._clerks_lost[flow.id] = lost + 1
+                self._team.clerks_lost[flow.id] = lost + 1
                 raise
             answers = [{"problem": f"its file could not be read: {error}"}]
         for errand, answer in zip(errands, answers, strict=False):
@@ -101,7 +159,7 @@ class NodeReader(Chore):
             raise InputError(str(answer["problem"]))
         errand.warnings = [str(warning)[:_LONGEST_MESSAGE] for warning in answer["warnings"]]
         if errand.step.node.kind == SUBDAG:
-            errand.subdag = self._store_subdag(flow, errand.step, answer["dag"])
+            errand.subdag = self._store_subdag(flow, errand.step, answer)
         elif jobs := answer["jobs"]:
             spec = ClusterSpec(int(jobs["count"]), jobs["ad"], jobs["varying"], errand.step.attempt.reserved)
             (errand.jobs,) = admission.check([spec])
@@ -109,8 +167,9 @@ class NodeReader(Chore):
             objections = choice.objections(engine, [errand.jobs.spec])
             errand.warnings += (f"node {errand.step.node.name}: {objection}" for objection in objections)
 
-    def _store_subdag(self, parent: Workflow, step: Step, text: str) -> Workflow:
-        dag, node, attempt = dag_from(text), step.node, step.attempt
+    def _store_subdag(self, parent: Workflow, step: Step, answer: dict[str, Any]) -> Workflow:
+        (dag, rescue), node, attempt = dag_from(answer["dag"]), step.node, step.attempt
+        identity = identity_of(parent.uid, answer["directory"], [answer["file"]], parent.origin.assignments)
         cwd = os.path.normpath(os.path.join(parent.origin.cwd, node.directory))
         lineage = [*parent.origin.lineage, f"{parent.outline.digest} {parent.origin.cwd}"]
         digest = digest_of(dag)
@@ -121,13 +180,15 @@ class NodeReader(Chore):
         if len(lineage) > MOST_NESTED:
             raise InputError(f"sub-DAGs may be nested {MOST_NESTED} deep\n  to repeat a sub-DAG, use RETRY")
         inheritance = self._access.read_blocking(
-            lambda store: inheritance_from(store, attempt.earlier_subdag, attempt.ignores_rescue)
+            lambda store: inheritance_from(
+                store, attempt.earlier_subdag, identity, rescue, attempt.ignores_rescue
+            )
         )
         layout = lay_out(dag, digest, inheritance)
         origin = replace(parent.origin, cwd=cwd, lineage=lineage)
         assert attempt.reserved is not None
         flow = Workflow(
-            attempt.reserved, parent.uid, Phase.LOADING, None, layout.standing, layout.outline, origin
+            attempt.reserved, parent.uid, Phase.LOADING, identity, layout.standing, layout.outline, origin
         )
         store_graph(self._access, flow, layout, parent.id)
         return flow

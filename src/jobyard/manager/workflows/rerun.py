@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import difflib
+import shlex
+from collections.abc import Iterable
 
 from jobyard.errors import InputError
 from jobyard.model import lifecycle
 from jobyard.model.dag import SUBDAG
 from jobyard.model.job import UNFINISHED, State
-from jobyard.model.workflow import IN_QUEUE, MEMBER_NODE, MEMBER_OF, Phase, Stage, Try
+from jobyard.model.workflow import IN_QUEUE, MEMBER_NODE, MEMBER_OF, PENDING, Phase, Stage, Try
 from jobyard.store.turn import Turn
 
+from .identity import check_runs_alone
 from .run import Run
 
 _REASON = "via jobyard retry"
@@ -26,13 +29,27 @@ def indexes_named(turn: Turn, workflow: int, names: list[str]) -> list[int]:
     known = turn.ledger.workflows.nodes(workflow).names()
     for name in names:
         if name not in known:
-            alike = [each for each in known if each.lower() == name.lower() or each.endswith("+" + name)]
-            close = alike or (difflib.get_close_matches(name[:200], known, 1) if len(known) < 5000 else [])
-            hint = (
-                f"did you mean {close[0]}?" if close else f"`jobyard history {workflow}` lists those that ran"
-            )
+            hint = _way_to(turn, workflow, name, known)
             raise InputError(f"workflow {workflow} has no node {name[:200]!r}\n  {hint}")
     return [known[name] for name in names]
+
+
+def _way_to(turn: Turn, workflow: int, name: str, known: dict[str, int]) -> str:
+    if spliced := next((each for each in known if f"+{name}+" in f"+{each}"), None):
+        return f"that is a splice; name its nodes, as in --node {shlex.quote(spliced)}"
+    if inner := _subdag_with(turn, workflow, name):
+        return f"a sub-DAG has one: use `jobyard retry {inner} --node {shlex.quote(name)}`"
+    alike = [each for each in known if each.lower() == name.lower() or each.endswith("+" + name)]
+    close = alike or (difflib.get_close_matches(name[:200], known, 1) if len(known) < 5000 else [])
+    return f"did you mean {close[0]}?" if close else f"`jobyard history {workflow}` lists those that ran"
+
+
+def _subdag_with(turn: Turn, workflow: int, name: str) -> int | None:
+    nodes_of = turn.ledger.workflows.nodes
+    for inner in filter(None, (step.attempt.job for step in nodes_of(workflow).subdags())):
+        if found := inner if name in nodes_of(inner).names() else _subdag_with(turn, inner, name):
+            return found
+    return None
 
 
 def note_resubmission(turn: Turn, workflow: int) -> None:
@@ -64,27 +81,27 @@ def retry_failed(turn: Turn, workflow: int) -> int:
     return count + (max(1, run.flow.outline.nodes - before) if is_over else len(again))
 
 
-def rerun_nodes(turn: Turn, workflow: int, chosen: list[int]) -> int:
-    """With their descendants. Returns how many nodes that is."""
+def rerun_nodes(turn: Turn, workflow: int, chosen: list[int]) -> tuple[int, int]:
+    """With their descendants. Returns how many nodes that is, and how many others go on with them."""
     run = Run(turn, workflow)
     _check(run)
     steps = [step for index in chosen if (step := run.nodes.at(index))]
     indexes = run.nodes.with_descendants(chosen)
     # A failed sub-DAG keeps its finished nodes, unless something before it may now come out otherwise.
     _start_over(run, indexes, afresh=any(step.stage is not Stage.FAILED for step in steps))
-    _carry_on(run)
+    others = _carry_on(run, indexes)
     for step in steps:
         if (now := run.nodes.at(step.index)) and now.stage is Stage.FUTILE:
             raise InputError(
                 f"node {step.node.name} cannot run, because a node before it has failed\n"
                 f"  `jobyard retry {workflow}` runs both; `jobyard why {workflow}` names it"
             )
-    return len(indexes)
+    return len(indexes), others
 
 
 def _check(run: Run) -> None:
-    flow = run.flow
-    latest = run.turn.ledger.workflows.latest(flow.identity) if flow.identity else flow
+    flow, parent = run.flow, run.job.get(MEMBER_OF)
+    latest = run.turn.ledger.workflows.latest(flow.identity) if flow.identity and not parent else flow
     if latest and latest.id != flow.id:
         raise InputError(
             f"the file of workflow {flow.id} has since run as workflow {latest.id}\n  retry that one"
@@ -113,8 +130,10 @@ def _start_over(run: Run, indexes: list[int], afresh: bool) -> None:
     run.nodes.count_waits_afresh()
 
 
-def _carry_on(run: Run) -> None:
+def _carry_on(run: Run, asked: Iterable[int] = ()) -> int:
+    """Returns how many nodes besides `asked` had been left by a removal or an abort, and now go on."""
     nodes, standing, job, final = run.nodes, run.standing, run.job, run.flow.outline.final
+    was_closed = run.flow.phase is not Phase.OPEN
     if final is not None and not standing.final_is_due:
         nodes.start_over([final], afresh=False)
     nodes.move_all([Stage.FUTILE], Stage.WAITING)
@@ -123,6 +142,8 @@ def _carry_on(run: Run) -> None:
     _resume_shelved(run)
     nodes.free_the_waiting(except_for=final)
     run.recount()
+    left = nodes.indexes_in([Stage.WAITING, *PENDING]) if standing.stopped_as is not None else []
+    others = len(set(left) - {*asked, final})
     standing.stopped_as = standing.abort_code = standing.culprit = standing.exit_code = None
     standing.final_is_due, run.flow.phase = True, Phase.OPEN
     had_ended = job.state not in UNFINISHED
@@ -132,7 +153,10 @@ def _carry_on(run: Run) -> None:
     run.turn.record(job, [] if job.state in UNFINISHED else lifecycle.retry(job, _REASON, run.turn.now))
     run.save()
     if had_ended and job.get(MEMBER_OF):
-        _rejoin_parent(run)
+        others += _rejoin_parent(run)
+    if was_closed:
+        check_runs_alone(run.turn.ledger, run.flow, job.get(MEMBER_OF))
+    return others
 
 
 def _resume_shelved(run: Run) -> None:
@@ -141,7 +165,7 @@ def _resume_shelved(run: Run) -> None:
         run.nodes.start_over(run.nodes.indexes_in([Stage.WAITING]), afresh=False)
 
 
-def _rejoin_parent(child: Run) -> None:
+def _rejoin_parent(child: Run) -> int:
     """The node of a sub-DAG that runs again waits for it again, and its descendants wait for that node."""
     parent = Run(child.turn, child.job.get(MEMBER_OF))
     step = parent.nodes.at(child.job.get(MEMBER_NODE))
@@ -156,4 +180,4 @@ def _rejoin_parent(child: Run) -> None:
     parent.nodes.save(step)
     below = [index for index in parent.nodes.with_descendants([step.index]) if index != step.index]
     _start_over(parent, below, afresh=True)
-    _carry_on(parent)
+    return _carry_on(parent, below)

@@ -17,6 +17,7 @@ from jobyard.model.workflow import (
     MEMBER_OF,
     PENDING,
     Stage,
+    Standing,
     Step,
     is_workflow,
 )
@@ -24,6 +25,12 @@ from jobyard.store.turn import Turn
 
 _HOLDS_A_PLACE = (Stage.READING, Stage.QUEUED)  # in its category
 _IDLE, _RUNNING, _HELD = range(3)
+
+
+def look_of(standing: Standing) -> list[int]:
+    """A running sub-DAG, as one job that is idle, running or held: whichever its own nodes are."""
+    idle, running, held = standing.looks
+    return [0, 1, 0] if running or not (idle or held) else [0, 0, 1] if held else [1, 0, 0]
 
 
 class Run:
@@ -42,6 +49,7 @@ class Run:
         self.nodes = turn.ledger.workflows.nodes(workflow)
         self.job = job or turn.job(job_key(workflow, 0))
         self.has_changed = False
+        self._look = look_of(self.standing)
 
     @property
     def owner(self) -> Caller:
@@ -65,6 +73,9 @@ class Run:
                 self.turn.workflow_files.add(("report", self.flow.uid))
             self.job.attrs.update(standing.attributes())
             self.turn.ledger.save(self.job, [])
+            if (parent := self.job.get(MEMBER_OF)) and look_of(standing) != self._look:
+                self._look = look_of(standing)
+                self.turn.workflow_news.setdefault(parent, set()).add(self.job.get(MEMBER_NODE))
         self.turn.ledger.workflows.save(self.flow)
         self.has_changed = False
 
@@ -168,3 +179,13 @@ class Run:
         self.turn.record(self.job, lifecycle.begin_removal(self.job, reason, self.turn.now))
         self.save()
         return removed
+
+    def stop_final_nodes(self, reason: str) -> int:
+        """Of one that is being removed: its own, or its sub-DAGs'. Counts their jobs and their workflows."""
+        if self.standing.exit_code is not None:
+            return 0
+        if not self.standing.final_is_due:
+            return 1 + self.remove(reason)
+        steps = self.nodes.in_stage(Stage.QUEUED)
+        inner = (step.cluster for step in steps if step.node.kind == dag.SUBDAG and step.cluster)
+        return sum(Run(self.turn, workflow).stop_final_nodes(reason) for workflow in inner)

@@ -24,7 +24,9 @@ _AT_ONCE = 50
 _LOCAL_UNIVERSE = 12
 # A job's own stdout and stderr are emptied at its start, and a script's DEBUG file must be added to.
 _APPENDING = (
-    'out=$1 err=$2; shift 2; [ -z "$out" ] || exec >>"$out"; [ -z "$err" ] || exec 2>>"$err"; exec "$@"'
+    f"trap 'kill -{outcomes.WRAPPER_GAVE_UP:d} $$' EXIT; "
+    'out=$1 err=$2; shift 2; [ -z "$out" ] || exec >>"$out"; [ -z "$err" ] || exec 2>>"$err"; '
+    '[ -x "$1" ] || exit; exec "$@"'
 )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,8 +15,9 @@ from jobyard.model.ids import JobId
 from jobyard.model.job import UNFINISHED, Job, State
 from jobyard.model.workflow import IN_QUEUE, LIMITS, MEMBER_NODE, MEMBER_OF, Stage, is_workflow
 from jobyard.store.turn import Turn
+from jobyard.units import plural
 
-from . import rerun
+from . import rerun, tries
 from .run import Run
 
 Change = Callable[[Job], "list[Event] | None"]
@@ -68,12 +70,10 @@ class Steering:
             return None
         run = Run(self._turn, job.cluster.id, job)
         if self._action == "rm":
-            if job.state is State.REMOVING and (
-                run.standing.final_is_due or run.standing.exit_code is not None
-            ):
-                return None
-            self.others_changed += run.remove(self._reason)  # the second time, that stops its FINAL node
-            return []
+            is_second = job.state is State.REMOVING
+            count = run.stop_final_nodes(self._reason) if is_second else 1 + run.remove(self._reason)
+            self.others_changed += max(0, count - 1)
+            return [] if count else None
         if self._action == "release" and run.standing.is_damaged:
             raise InputError(
                 f"workflow {job.cluster.id} was in a damaged part of the store, so it cannot go on\n"
@@ -108,6 +108,7 @@ class Retrying:
         """How many are to run."""
         self.retried: set[int] = set()
         """The clusters that were asked for, to some effect."""
+        self.warnings: list[str] = []
         self._turn = turn
         self._are_named = are_named
         self._takes_finished_nodes = are_named or takes_finished_nodes
@@ -134,8 +135,19 @@ class Retrying:
         if workflow is None:
             return False
         if job.state not in UNFINISHED:
+            if self._are_named and job.cluster.id not in self._chosen.get(workflow, ()):
+                self._check_is_latest(job)
             self._chosen.setdefault(workflow, {})[job.cluster.id] = job.get(MEMBER_NODE)
         return True
+
+    def _check_is_latest(self, job: Job) -> None:
+        step = tries.step_of(self._turn.ledger, job)
+        if step and not tries.is_latest(step, job.cluster.id):
+            command = f"jobyard retry {job.get(MEMBER_OF)} --node {shlex.quote(step.node.name)}"
+            raise InputError(
+                f"node {step.node.name} has moved on since job {job.id}\n"
+                f"  to run it and its descendants again all the same, use `{command}`"
+            )
 
     def carry_out(self) -> None:
         for workflow in self._whole:
@@ -143,32 +155,33 @@ class Retrying:
         for workflow, nodes in self._chosen.items():
             if wanted := {c: index for c, index in nodes.items() if self._is_wanted(workflow, c, index)}:
                 chosen = sorted(set(wanted.values()))
-                self._attempt(list(wanted), partial(rerun.rerun_nodes, self._turn, workflow, chosen))
+                self._attempt(list(wanted), partial(self._rerun, workflow, chosen))
 
     def _retry_whole(self, workflow: int) -> int:
         if self._names:
-            return rerun.rerun_nodes(
-                self._turn, workflow, rerun.indexes_named(self._turn, workflow, self._names)
-            )
+            return self._rerun(workflow, rerun.indexes_named(self._turn, workflow, self._names))
         return rerun.retry_failed(self._turn, workflow)
 
+    def _rerun(self, workflow: int, chosen: list[int]) -> int:
+        asked, others = rerun.rerun_nodes(self._turn, workflow, chosen)
+        if others:
+            self.warnings.append(
+                f"workflow {workflow} had been stopped, and also goes on with {plural(others, 'node')} "
+                "that had yet to run"
+            )
+        return asked + others
+
     def _is_wanted(self, workflow: int, cluster_id: int, index: int) -> bool:
-        """A try that failed long ago, or in a workflow that was removed, comes back only when it is named."""
+        """A failure that its workflow has put behind it comes back only when it is named."""
         ledger = self._turn.ledger
         step = ledger.workflows.nodes(workflow).at(index)
         if step is None or self._are_named:
             return step is not None
-        if cluster_id not in (step.cluster, step.attempt.job):
+        if not tries.is_latest(step, cluster_id):
             return False
         if self._takes_finished_nodes:
             return step.stage in (Stage.DONE, Stage.FAILED)
-        return step.stage is Stage.FAILED and not self._was_removed(workflow)
-
-    def _was_removed(self, workflow: int) -> bool:
-        """It, or one that it is nested in."""
-        ledger = self._turn.ledger
-        outer = ledger.workflows.owner_of(workflow)
-        return bool(ledger.counts(JobId(workflow))[State.REMOVED] or (outer and self._was_removed(outer)))
+        return step.stage is Stage.FAILED and not tries.is_settled(ledger, workflow)
 
     def _attempt(self, clusters: list[int], work: Callable[[], int]) -> None:
         """Of those that a constraint or --all found, one that cannot run again is passed over."""

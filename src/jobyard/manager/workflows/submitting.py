@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,13 +17,14 @@ from jobyard.model.ids import job_key
 from jobyard.model.job import UNFINISHED, State
 from jobyard.model.quoting import join_environment
 from jobyard.model.workflow import Origin, Phase, Workflow
-from jobyard.store.database import encode
 from jobyard.store.reader import Reader
 from jobyard.store.turn import Turn
+from jobyard.submit.dag import Rescue, rescue_notes
 from jobyard.threads import in_own_thread
 from jobyard.units import plural
 
 from . import rerun
+from .identity import identity_of
 from .layout import digest_of, inheritance_from, lay_out
 from .loading import dag_from, open_workflow, store_graph
 from .run import Run
@@ -54,10 +54,8 @@ class _OvertakenError(JobyardError):
 async def submit(access: StoreAccess, request: Request, reserve: Callable[[Turn], int]) -> Reply:
     _check_origin(request.origin)
     request.attributes = checked_attributes(request.attributes)
-    dag, digest = await in_own_thread(lambda: _parsed(request.dag))
-    identity = hashlib.sha256(
-        encode([request.caller.uid, request.origin.cwd, request.files]).encode()
-    ).hexdigest()
+    dag, rescue, digest = await in_own_thread(lambda: _parsed(request.dag))
+    identity = identity_of(request.caller.uid, request.origin.cwd, request.files, request.origin.assignments)
 
     def begin(turn: Turn) -> Reply | tuple[int, Workflow | None]:
         reply: Reply | None = turn.ledger.reply_to(request.token) if request.token else None
@@ -68,7 +66,9 @@ async def submit(access: StoreAccess, request: Request, reserve: Callable[[Turn]
 
     async def start(cluster_id: int, earlier: Workflow | None) -> Reply:
         source = earlier.id if earlier and not request.force else None
-        inheritance = await access.read(lambda store: inheritance_from(store, source, request.force))
+        inheritance = await access.read(
+            lambda store: inheritance_from(store, source, identity, rescue, request.force)
+        )
         layout = await in_own_thread(lambda: lay_out(dag, digest, inheritance))
         flow = Workflow(
             cluster_id,
@@ -88,7 +88,9 @@ async def submit(access: StoreAccess, request: Request, reserve: Callable[[Turn]
                 f"it carries on from workflow {source}, with {layout.inherited:,} of "
                 f"{plural(len(dag.nodes), 'node')} already done\n  to run them all, add --force"
             )
-            return {"id": cluster_id, "is_new": True, "warnings": [note] if layout.inherited else []}
+            stale = f"{dag.rescue_file} is older than workflow {source}, so its DONE lines do not count"
+            warnings = [stale] if inheritance.overruled else rescue_notes(dag)
+            return {"id": cluster_id, "is_new": True, "warnings": warnings + [note] * bool(layout.inherited)}
 
         try:
             await in_own_thread(lambda: store_graph(access, flow, layout, None))
@@ -105,9 +107,9 @@ async def submit(access: StoreAccess, request: Request, reserve: Callable[[Turn]
 
 
 @collector_paused()
-def _parsed(text: str) -> tuple[Dag, str]:
-    dag = dag_from(text)
-    return dag, digest_of(dag)
+def _parsed(text: str) -> tuple[Dag, Rescue | None, str]:
+    dag, rescue = dag_from(text)
+    return dag, rescue, digest_of(dag)
 
 
 def _check_origin(origin: Origin) -> None:
@@ -158,7 +160,7 @@ def _join(turn: Turn, flow: Workflow, request: Request, digest: str) -> Reply | 
         note += f"\n  it is held; `jobyard release {flow.id}` lets it go on"
     warnings = [note]
     was, now = flow.origin, request.origin
-    options = ("assignments", "engine", "always_run_post", "batch_name")
+    options = ("engine", "always_run_post", "batch_name")
     if (
         digest != flow.outline.digest
         or any(getattr(was, option) != getattr(now, option) for option in options)

@@ -2,12 +2,14 @@
 
 from jobyard.submit.dag.node_jobs import read_node_jobs
 from jobyard.submit.dag.reader import is_dag_file, read_dag
+from jobyard.submit.dag.reading import real_path
 from jobyard.submit.dag.reports import dot_text, status_text
-from jobyard.submit.dag.rescue import apply_rescue, find_rescue
+from jobyard.submit.dag.rescue import Rescue, apply_rescue, find_rescue, rescue_notes
 from jobyard.submit.dag.scripts import script_command
 from jobyard.submit.dag.vetting import check_dag
 
 __all__ = [
+    "Rescue",
     "apply_rescue",
     "check_dag",
     "dot_text",
@@ -15,6 +17,8 @@ __all__ = [
     "is_dag_file",
     "read_dag",
     "read_node_jobs",
+    "real_path",
+    "rescue_notes",
     "script_command",
     "status_text",
 ]

@@ -93,4 +93,7 @@ class Reading:
 
     def refusal(self, *last: str) -> InputError:
         in_order = sorted(self.errors, key=lambda text: (self.errors[text].file, self.errors[text].line or 0))
-        return InputError("\n".join([*in_order, *last]))
+        if len(texts := [*in_order, *last]) == 1:
+            return InputError(texts[0])
+        # A terminal is given only those line ends that begin an indented line.
+        return InputError("\n".join(["this DAG has several mistakes", *texts]).replace("\n", "\n  "))

@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import NamedTuple
 
 from jobyard.model.dag import FINAL, Dag, Node
 from jobyard.submit.dag import graph
@@ -10,6 +11,14 @@ from jobyard.submit.dag.settings import read_retry
 from jobyard.submit.dag.words import Statements, exactly, keyword_of, take_word
 from jobyard.submit.messages import MistakeError, Place, shown
 from jobyard.submit.sources import native
+
+
+class Rescue(NamedTuple):
+    done: list[str]
+    """The nodes that are done by its word alone."""
+    written: float | None
+    """A later run knows better. None if the user chose this file, which then counts whatever its age."""
+
 
 # DAGMan makes a node of each join, and lists those too.
 _JOIN_NODE = re.compile(r"_condor_join_node[0-9]+$")
@@ -31,7 +40,7 @@ def find_rescue(path: str, *, cwd: str, number: int | None = None, multiple: boo
     return stem + max(numbers) if numbers else None
 
 
-def apply_rescue(dag: Dag, path: str, *, cwd: str) -> None:
+def apply_rescue(dag: Dag, path: str, *, cwd: str) -> Rescue:
     """Marks nodes as done. Raises InputError for a damaged file, and the DAG is then of no use."""
     reading = Reading(cwd)
     try:
@@ -39,6 +48,7 @@ def apply_rescue(dag: Dag, path: str, *, cwd: str) -> None:
     except MistakeError as mistake:
         raise Place(path).error(mistake.cause, mistake.advice) from None
     nodes = {node.name: node for node in dag.nodes}
+    to_do = [node for node in dag.nodes if not node.done]
     for number, line in Statements(lines):
         try:
             if (name := _apply(line, nodes)) not in nodes and not _JOIN_NODE.search(name):
@@ -51,6 +61,18 @@ def apply_rescue(dag: Dag, path: str, *, cwd: str) -> None:
     graph.warn_of_early_done(dag.nodes, dag.joins, reading.warnings)
     dag.rescue_file = path
     dag.warnings += (text for text in reading.warnings.texts() if text not in dag.warnings)
+    try:
+        written = os.stat(native(os.path.join(cwd, path))).st_mtime
+    except OSError:
+        written = None
+    return Rescue([node.name for node in to_do if node.done], written)
+
+
+def rescue_notes(dag: Dag) -> list[str]:
+    if dag.rescue_file is None:
+        return []
+    done = f"{sum(node.done for node in dag.nodes):,} of {len(dag.nodes):,} nodes are done"
+    return [f"by {dag.rescue_file}, {done}\n  to run them all, add --force"]
 
 
 def _apply(line: str, nodes: dict[str, Node]) -> str:
