@@ -138,3 +138,11 @@ def test_faulty_settings_name_their_line(yard, campus, text, message):
 def test_a_misspelt_setting_is_warned_about(yard, campus):
     campus('partion = "main"')
     assert "did you mean partition?" in yard("run", "--engine", "campus", "--hold", "--", "true").stderr
+
+
+def test_a_pools_own_urls_are_left_to_it(yard):
+    yard.configure('[locations]\n"osdf:///ospool/data" = "/data"')
+    text = "executable = /bin/true\ntransfer_input_files = osdf:///ospool/data/a, pelican://b/c\nqueue"
+    (yard.work / "job.sub").write_text(text)
+    done = yard("submit", "--dry-run", "--engine", "htcondor", "job.sub")
+    assert ("osdf:///ospool/data/a" in done.stdout, done.stderr) == (True, "")

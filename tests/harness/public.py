@@ -33,6 +33,12 @@ def _anyone_can_run_ours():
 
 @pytest.fixture(scope="session")
 def public_jobyard():
+    with public_installation() as command:
+        yield command
+
+
+@contextlib.contextmanager
+def public_installation():
     """A `jobyard` that any account can run. Root's own Python may lie in its home, which is closed."""
     if os.geteuid() != 0 or _anyone_can_run_ours():
         yield JOBYARD

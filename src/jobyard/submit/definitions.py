@@ -41,6 +41,10 @@ class Context:
     undefined: dict[str, Place] = field(default_factory=dict)
     """The macros that were referred to, had no value and no default."""
 
+    def __post_init__(self) -> None:
+        if self.engine_kind == "htcondor":  # the file's paths and URLs were written for a pool
+            self.site = self.site._replace(map_location=str)
+
 
 def built_in_constants(path: str) -> dict[str, str]:
     now, system = time.time(), os.uname()

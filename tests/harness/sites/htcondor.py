@@ -1,7 +1,6 @@
 """A real HTCondor pool with four CPUs. It takes no job of root's, so root's tests use the pool's account."""
 
 import contextlib
-import inspect
 import os
 import pwd
 import shutil
@@ -10,7 +9,7 @@ import subprocess
 import psutil
 
 from harness import Yard, until
-from harness.public import public_directory, public_jobyard
+from harness.public import public_directory, public_installation
 
 from . import PEERS, Site
 
@@ -82,7 +81,7 @@ class HTCondor(Site):
         (self.directory / "config.d/tests").write_text(_SETTINGS.format(root=self.root))
         (self.root / "wrapper").write_text(_WRAPPER.format(homes=self.homes))
         (self.root / "wrapper").chmod(0o755)
-        self._command = self._stack.enter_context(contextlib.contextmanager(inspect.unwrap(public_jobyard))())
+        self._command = self._stack.enter_context(public_installation())
         self.env = {
             "CONDOR_CONFIG": f"{self.directory}/condor_config",
             "PATH": f"{self.directory}/bin:{os.environ['PATH']}",

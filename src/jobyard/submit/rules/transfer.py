@@ -121,6 +121,8 @@ def _local_path(location: str) -> str:
 
 
 def _warn_of_schemes(batch: Batch, name: str, locations: Iterator[str], schemes: tuple[str, ...]) -> None:
+    if batch.context.engine_kind == "htcondor":  # the pool has plugins of its own
+        return
     seen = {None, *schemes}
     for location in locations:
         if (scheme := scheme_of(location)) not in seen:
