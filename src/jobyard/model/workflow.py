@@ -185,7 +185,7 @@ class Workflow:
     uid: int | None
     phase: Phase
     identity: str | None
-    """The same for each submission of one file from one directory. A sub-DAG has none."""
+    """The same for each run of one file from one directory, with the same assignments."""
     standing: Standing
     outline: Outline
     origin: Origin
