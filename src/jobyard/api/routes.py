@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from starlette.responses import Response
 
-from jobyard.manager import listings
+from jobyard.manager import listings, pages
 from jobyard.manager.actions import ACTIONS, Targets
 from jobyard.manager.cursors import current_cursor
+from jobyard.manager.pace import Pace
 from jobyard.manager.selection import first_job
 from jobyard.model.ids import parse_id
 from jobyard.model.submission import MAX_JOBS, ClusterSpec
+from jobyard.store.events import YARD
+from jobyard.store.reader import Reader
 
 from . import workflow_routes  # noqa: F401  (importing it registers its route)
 from .fields import Fields
 from .registry import IDS, Call, integer_field, list_field, route, text_field
 
+T = TypeVar("T")
+
+_SOURCE = text_field("An attached schedd whose jobs are meant; by default, the yard's own")
 _WHERE = text_field("A ClassAd expression that a job must satisfy")
 _ENGINE = text_field("Where the jobs run; by default, the yard's default_engine")
 ENVIRONMENT = {
@@ -50,6 +57,10 @@ _CLUSTER = Fields(
 )
 
 
+async def _read(call: Call, source: str | None, question: Callable[[Reader], T]) -> T:
+    return await call.manager.events.sources.read(source, question, call.caller)
+
+
 @route("GET", "/status", "The manager's version and pid, and what the machine has", Fields())
 async def _status(call: Call) -> Any:
     return call.manager.status(call.caller)
@@ -63,33 +74,57 @@ async def _status(call: Call) -> Any:
     Fields(
         {
             "ids": IDS,
-            "scope": text_field(
-                "Unfinished jobs, finished ones, or both", enum=listings.SCOPES, default="all"
-            ),
+            "scope": text_field("Unfinished jobs, finished ones, or both", enum=pages.SCOPES, default="all"),
             "where": _WHERE,
+            "state": list_field("Only jobs in these states", {"type": "string", "enum": pages.STATES}),
+            "order": text_field(
+                "An attribute, with - in front for the greatest first; jobs that lack it come last. "
+                "By default ClusterId, but the whole history has the last to finish first"
+            ),
+            "source": _SOURCE,
             "attrs": list_field("The attributes to give; by default, all", {"type": "string"}),
-            "limit": integer_field("The most ads in this page", 1, listings.LARGEST_PAGE, default=1000),
+            "limit": integer_field("The most ads in this page", 1, pages.LARGEST_PAGE, default=1000),
             "page": text_field("The Next-Page header of the page before"),
         }
     ),
     returns="array",
 )
 async def _jobs(call: Call) -> Response:
-    query = listings.Query(**call.values)
-    cursor, ads, token = await call.read(lambda store: (current_cursor(store), *listings.page(store, query)))
-    headers = {"Event-Cursor": cursor, **({"Next-Page": token} if token else {})}
-    return Response(ads, media_type="application/json", headers=headers)
+    source = call.values.pop("source")
+    page, headers = pages.Page(pages.Query(**call.values)), dict[str, str]()
+
+    def fill(store: Reader, pace: Pace) -> bool:
+        headers.setdefault("Event-Cursor", current_cursor(store))
+        return page.fill(store, pace)
+
+    await call.manager.store.lanes.run(
+        lambda pace: _read(call, source, lambda store: fill(store, pace)), call.request.is_disconnected
+    )
+    headers |= {"Next-Page": page.token} if page.token else {}
+    return Response(page.json, media_type="application/json", headers=headers)
 
 
 @route(
-    "GET", "/jobs/{id}", "One job's whole ad, live or finished. A cluster id gives its first job", Fields()
+    "GET",
+    "/jobs/{id}",
+    "One job's whole ad, live or finished. A cluster id gives its first job",
+    Fields({"source": _SOURCE}),
 )
 async def _job(call: Call) -> Any:
-    return await call.read(lambda store: first_job(store, parse_id(call.values["id"])).ad())
+    job_id = parse_id(call.values["id"])
+    return await _read(call, call.values["source"], lambda store: first_job(store, job_id).ad())
 
 
-@route("GET", "/jobs/{id}/why", "Why it waits, is held or failed: one job of each state", Fields(), "array")
+@route(
+    "GET",
+    "/jobs/{id}/why",
+    "Why it waits, is held or failed: one job of each state",
+    Fields({"source": _SOURCE}),
+    "array",
+)
 async def _why(call: Call) -> Any:
+    if (source := call.values["source"]) not in (None, YARD):
+        return await call.manager.events.sources.explain(source, call.caller, call.values["id"])
     return await call.manager.explain(call.caller, call.values["id"])
 
 
@@ -124,15 +159,17 @@ async def _output(call: Call) -> Any:
                 **IDS,
                 "description": "Only the clusters of these jobs; by default, all with unfinished jobs",
             },
+            "source": _SOURCE,
             "also": list_field("Clusters to include although they have finished", _CLUSTER_ID),
             "limit": integer_field(
-                "The most batches to list; all are counted", 0, listings.LARGEST_PAGE, default=1000
+                "The most batches to list; all are counted", 0, pages.LARGEST_PAGE, default=1000
             ),
         }
     ),
 )
 async def _summary(call: Call) -> Any:
-    return await call.read(lambda store: listings.summary(store, **call.values))
+    source = call.values.pop("source")
+    return await _read(call, source, lambda store: listings.summary(store, **call.values))
 
 
 @route(

@@ -6,7 +6,7 @@ import argparse
 import json
 import sys
 
-from .parsing import Command, Parser, add_source, client
+from .parsing import Command, Parser, add_source, client, is_attached
 from .terminal import note, print_json, safe
 
 TYPE_CHECKING = False
@@ -74,7 +74,7 @@ def _add_id_and_json(parser: Parser) -> None:
 
 def _show(arguments: argparse.Namespace) -> int:
     yard = client()
-    ad = yard.show(arguments.id)
+    ad = yard.show(arguments.id, source=arguments.source)
     if arguments.json:
         print_json(ad)
         return 0
@@ -82,20 +82,20 @@ def _show(arguments: argparse.Namespace) -> int:
     if (
         arguments.id.isdigit()
         and sys.stderr.isatty()
-        and len(list(yard.jobs(arguments.id, attrs=["ProcId"], limit=2))) > 1
+        and len(list(yard.jobs(arguments.id, attrs=["ProcId"], limit=2, source=arguments.source))) > 1
     ):
-        note(f"That is job {arguments.id}.0, the first of its cluster.")
+        note(f"That is job {arguments.id}.{ad.get('ProcId', 0)}, the first of its cluster.")
     return 0
 
 
 def _why(arguments: argparse.Namespace) -> int:
     yard = client()
-    explanations = yard.why(arguments.id)
+    explanations = yard.why(arguments.id, source=arguments.source)
     if arguments.json:
         print_json(explanations)
         return 0
     for explanation in explanations:
-        print(describe(explanation, last_errors(yard, explanation)))
+        print(describe(explanation, () if is_attached(arguments.source) else last_errors(yard, explanation)))
     return 0
 
 

@@ -81,16 +81,12 @@ def whole_number(text: str) -> int:
 
 def add_source(parser: Parser) -> None:
     parser.add_argument(
-        "--source", metavar="NAME", type=_source, help="whose jobs; this yard's own are `yard`"
+        "--source", metavar="NAME", help="an attached schedd's jobs; this yard's own are `yard`"
     )
 
 
-def _source(name: str) -> str:
-    if name != "yard":
-        raise argparse.ArgumentTypeError(
-            f"no source named {name!r} has jobs; this yard's own are `yard`, and `events` reads attached logs"
-        )
-    return name
+def is_attached(source: str | None) -> bool:
+    return source not in (None, "yard")
 
 
 def add_targets(parser: Parser) -> None:

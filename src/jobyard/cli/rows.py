@@ -22,9 +22,17 @@ ROW_ATTRIBUTES = """
     Owner OwnerUid Redacted DAGNodeName DAGScript DAGScriptNode DAG_NodesDone DAG_NodesFailed DAG_NodesTotal
     """.split()  # noqa: SIM905
 
-_STATUS_WORDS = {1: "idle", 2: "running", 3: "removed", 5: "held", 7: "suspended"}
+_STATUS_WORDS: dict[float | None, str] = {
+    1: "idle",
+    2: "running",
+    3: "removed",
+    5: "held",
+    6: "running",
+    7: "suspended",
+}
 _NEEDS_NO_QUOTES = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789@%+=:,./_-")
 _LONGEST_CELL = 200
+_LATEST = 10**11
 
 
 def shell_words(words: Iterable[str]) -> str:
@@ -33,21 +41,45 @@ def shell_words(words: Iterable[str]) -> str:
     )
 
 
-def _moment(seconds: float) -> str:
-    return time.strftime("%m-%d %H:%M", time.localtime(seconds))
+def _number(value: object) -> float | None:
+    """In an attached pool's ad, any attribute may be missing or of any type."""
+    return value if isinstance(value, (int, float)) and abs(value) < _LATEST else None
+
+
+def _text(value: object, otherwise: str = "-") -> str:
+    return value if isinstance(value, str) else otherwise
+
+
+def _moment(value: object) -> str:
+    seconds = _number(value)
+    return "-" if seconds is None else time.strftime("%m-%d %H:%M", time.localtime(seconds))
 
 
 def _state(ad: Ad) -> str:
-    if ad["JobStatus"] in _STATUS_WORDS:
-        return _STATUS_WORDS[ad["JobStatus"]]
-    if ad.get("Redacted"):
-        return "completed"
-    return f"signal {ad['ExitSignal']}" if ad["ExitBySignal"] else f"exit {ad['ExitCode']}"
+    status = _number(ad.get("JobStatus"))
+    if status != 4:
+        return _STATUS_WORDS.get(status, "unknown")
+    word, name = ("signal", "ExitSignal") if ad.get("ExitBySignal") is True else ("exit", "ExitCode")
+    return "completed" if _number(ad.get(name)) is None else f"{word} {ad[name]}"
 
 
 def _run_time(ad: Ad) -> str:
-    current = time.time() - ad["JobCurrentStartDate"] if ad["JobStatus"] in (2, 7) else 0
-    return format_duration(ad["RemoteWallClockTime"] + current) if "JobCurrentStartDate" in ad else "-"
+    if (started := _number(ad.get("JobCurrentStartDate"))) is None:
+        return "-"
+    current = time.time() - started if ad.get("JobStatus") in (2, 6, 7) else 0
+    return format_duration(max(0, (_number(ad.get("RemoteWallClockTime")) or 0) + current))
+
+
+def _command(ad: Ad) -> str:
+    from jobyard.model.quoting import arguments_of
+
+    texts = {name: ad[name] for name in ("Arguments", "Args") if isinstance(ad.get(name), str)}
+    try:
+        arguments = arguments_of(texts)
+    except ValueError:  # a pool's job may have a quote that is not closed
+        arguments = " ".join(texts.values()).split()
+    program = _text(ad.get("Argv0"), "") or os.path.basename(_text(ad.get("Cmd")))
+    return shortened(shell_words([program, *arguments]), _LONGEST_CELL)
 
 
 def _node(ad: Ad) -> str:
@@ -60,26 +92,25 @@ def _node(ad: Ad) -> str:
     return " ".join(words) or "-"
 
 
-def job_table(ads: list[Ad], finished: bool) -> list[str]:
-    from jobyard.model.quoting import arguments_of
-
+def job_table(ads: list[Ad], finished: bool, shows_owner: bool = False) -> list[str]:
     cells: dict[str, Callable[[Ad], str]] = {
-        "ID": lambda ad: f"{ad['ClusterId']}.{ad['ProcId']}",
-        "OWNER": lambda ad: ad["Owner"],
+        "ID": lambda ad: f"{ad.get('ClusterId', '?')}.{ad.get('ProcId', '?')}",
+        "OWNER": lambda ad: _text(ad.get("Owner")),
         "STATE": _state,
         "FINISHED" if finished else "SUBMITTED": lambda ad: _moment(
-            ad["EnteredCurrentStatus" if finished else "QDate"]
+            ad.get("EnteredCurrentStatus" if finished else "QDate")
         ),
         "RUN TIME": _run_time,
         "MEMORY": lambda ad: f"{ad['MemoryUsage']} MB" if isinstance(ad.get("MemoryUsage"), int) else "-",
-        "GPUS": lambda ad: ad.get("AssignedGPUs", "-") if finished or ad["JobStatus"] in (2, 7) else "-",
-        "NAME": lambda ad: shortened(ad.get("JobBatchName", "-"), 20),
-        "NODE": _node,
-        "COMMAND": lambda ad: shortened(
-            shell_words([ad.get("Argv0") or os.path.basename(ad["Cmd"]), *arguments_of(ad)]), _LONGEST_CELL
+        "GPUS": lambda ad: (
+            _text(ad.get("AssignedGPUs")) if finished or ad.get("JobStatus") in (2, 7) else "-"
         ),
+        "NAME": lambda ad: shortened(_text(ad.get("JobBatchName")), 20),
+        "NODE": _node,
+        "COMMAND": _command,
     }
     optional = {"OWNER": "OwnerUid", "MEMORY": "MemoryUsage", "GPUS": "AssignedGPUs", "NAME": "JobBatchName"}
+    optional |= {"OWNER": "Owner"} if shows_owner else {}
     for heading, attribute in optional.items():
         if not any(attribute in ad for ad in ads):
             del cells[heading]
@@ -131,7 +162,7 @@ def summary_table(summary: Summary) -> list[str]:
     rows = (
         [
             _clusters(batch),
-            *([batch["owner"]] if has_others else []),
+            *([_text(batch["owner"])] if has_others else []),
             _moment(batch["submitted"]),
             *(f"{count:,}" if (count := as_dict(shown_counts(batch))[state]) else "-" for state in states),
             f"{total_of(shown_counts(batch)):,}",

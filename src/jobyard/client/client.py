@@ -7,15 +7,15 @@ import time as clock
 
 from jobyard.errors import InputError, WaitTimeoutError
 
-from .base import id_texts, refuse_empty, site_variables
+from .base import id_texts, site_variables
 from .events import EventClient
-from .transport import escape, with_query
+from .queries import QueryClient, job_path
 from .workflows import WorkflowClient
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping, Sequence
-    from typing import Any, Literal
+    from typing import Any
 
     from jobyard.doctor.report import SalvageReport
 
@@ -26,19 +26,16 @@ if TYPE_CHECKING:
         Ad,
         Checkpoint,
         DaemonStatus,
-        Explanation,
         Finding,
-        Listing,
         Progress,
         Summary,
     )
 
-_PAGE = 10_000
 _MOST_JOBS = 1_000_000
 _PROGRESS_SECONDS = 0.25
 
 
-class Client(EventClient, WorkflowClient):
+class Client(QueryClient, EventClient, WorkflowClient):
     """Talks to one yard, and starts its manager when that is needed. Threads may share one.
 
     `home` is the yard's directory, by default the one that the commands use. Warnings go to `on_warning`, by
@@ -204,77 +201,11 @@ class Client(EventClient, WorkflowClient):
         self._warn_of(warnings + reply["warnings"])
         return [cluster["id"] for cluster in reply["clusters"]]
 
-    # Looking
-
-    def jobs(
-        self,
-        *ids: Id,
-        scope: Literal["queue", "history", "all"] = "all",
-        where: str | None = None,
-        attrs: Sequence[str] = (),
-        limit: int | None = None,
-    ) -> Iterator[Ad]:
-        """Ads, fetched a page at a time, in order of id. The whole history has the latest first."""
-        for ads, _ in self._pages(ids, scope, where, attrs, limit):
-            yield from ads
-
-    def listing(
-        self,
-        *ids: Id,
-        scope: Literal["queue", "history", "all"] = "all",
-        where: str | None = None,
-        attrs: Sequence[str] = (),
-        limit: int | None = None,
-    ) -> Listing:
-        """As `jobs`, with a cursor: `events(after=cursor)` tells of every change that the ads lack."""
-        pages = list(self._pages(ids, scope, where, attrs, limit))
-        cursor = pages[0][1] if pages else self.summary(limit=0)["cursor"]
-        return {"cursor": cursor, "jobs": [ad for ads, _ in pages for ad in ads]}
-
-    def _pages(
-        self, ids: Sequence[Id], scope: str, where: str | None, attrs: Sequence[str], limit: int | None
-    ) -> Iterator[tuple[list[Ad], str]]:
-        refuse_empty(constraint=where)
-        query = {"ids": id_texts(ids), "scope": scope, "where": where, "attrs": attrs, "page": None}
-        while limit is None or limit > 0:
-            page_size = _PAGE if limit is None else min(_PAGE, limit)
-            ads, headers = self._transport.request("GET", with_query("/jobs", {**query, "limit": page_size}))
-            yield ads, headers.get("event-cursor", "")
-            limit = None if limit is None else limit - len(ads)
-            if "next-page" not in headers:
-                return
-            query["page"] = headers["next-page"]
-
-    def q(
-        self, *ids: Id, where: str | None = None, attrs: Sequence[str] = (), limit: int | None = None
-    ) -> list[Ad]:
-        """Unfinished jobs."""
-        return list(self.jobs(*ids, scope="queue", where=where, attrs=attrs, limit=limit))
-
-    def history(
-        self, *ids: Id, where: str | None = None, attrs: Sequence[str] = (), limit: int | None = None
-    ) -> list[Ad]:
-        """Finished jobs."""
-        return list(self.jobs(*ids, scope="history", where=where, attrs=attrs, limit=limit))
-
-    def summary(self, *ids: Id, limit: int = 1000) -> Summary:
-        """Counts by batch and state: of these jobs' clusters, or of all that have unfinished jobs."""
-        result: Summary = self._transport.get(with_query("/summary", {"ids": id_texts(ids), "limit": limit}))
-        return result
-
-    def show(self, job_id: Id) -> Ad:
-        """One job's whole ad, live or finished. A cluster id gives its first job."""
-        ad: Ad = self._transport.get(_job_path(job_id))
-        return ad
-
-    def why(self, job_id: Id) -> list[Explanation]:
-        """One explanation for each state that the id's jobs are in, failures first."""
-        explanations: list[Explanation] = self._transport.get(_job_path(job_id) + "/why")
-        return explanations
+    # Looking; see also QueryClient
 
     def checkpoints(self, job_id: Id) -> list[Checkpoint]:
         """Those that are kept, newest first."""
-        kept: list[Checkpoint] = self._transport.get(_job_path(job_id) + "/checkpoints")
+        kept: list[Checkpoint] = self._transport.get(job_path(job_id) + "/checkpoints")
         return kept
 
     def logs(self, job_id: Id, *, stderr: bool = False, follow: bool = False) -> Iterator[bytes]:
@@ -419,10 +350,3 @@ class Client(EventClient, WorkflowClient):
         from jobyard.doctor.salvage import salvage
 
         return salvage(self._yard)
-
-
-def _job_path(job_id: Id) -> str:
-    (text,) = id_texts([job_id])
-    if "/" in text:
-        raise InputError(f"{text!r:.80} is not a job id\n  write 7 for a whole cluster, or 7.0 for one job")
-    return "/jobs/" + escape(text)

@@ -1,90 +1,19 @@
-"""Pages of ads, and sums by batch."""
+"""Sums by batch, and the checkpoints that are kept."""
 
 from __future__ import annotations
 
-import math
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
-from jobyard.errors import InputError
 from jobyard.model.access import Caller
 from jobyard.model.checkpoints import are_kept, kept
 from jobyard.model.ids import JobId, parse_id
-from jobyard.model.job import Job, State
-from jobyard.store.database import encode
-from jobyard.store.reader import ALL_KEYS, Reader, Tally
+from jobyard.model.job import State
+from jobyard.store.reader import Reader, Tally
 
 from .cursors import current_cursor
-from .selection import constraint, known_ids, own_job
-from .workflows.views import node_counts, with_members, workflow_at
-
-SCOPES = ("queue", "history", "all")
-LARGEST_PAGE = 10_000
-
-_PAGE_SECONDS = 2.0
-_PAGE_BYTES = 8 << 20
-
-
-@dataclass
-class Query:
-    ids: list[str] = field(default_factory=list)
-    scope: str = "all"
-    where: str | None = None
-    attrs: list[str] = field(default_factory=list)
-    limit: int = 1000
-    page: str | None = None
-
-
-def page(store: Reader, query: Query) -> tuple[str, str | None]:
-    """A JSON array of ads, and the token of the next page. A page may be short of its limit, even empty."""
-    matches = constraint(query.where)
-    deadline = time.monotonic() + _PAGE_SECONDS
-    ads: list[str] = []
-    size = 0
-    jobs = _scan(store, query)
-    named = {job_id.keys[0] for job_id in map(parse_id, query.ids) if job_id.proc is not None}
-    for job in jobs:
-        is_listed = not job.is_deferred or job.state is not State.IDLE or job.key in named
-        if is_listed and matches(job):
-            ads.append(encode(chosen(job.ad(), query.attrs)))
-            size += len(ads[-1])
-        if len(ads) >= query.limit or size > _PAGE_BYTES or time.monotonic() > deadline:
-            token = None if next(jobs, None) is None else f"{job.key}_{job.finished or 0.0!r}"
-            return "[" + ",".join(ads) + "]", token
-    return "[" + ",".join(ads) + "]", None
-
-
-def chosen(ad: dict[str, Any], names: list[str]) -> dict[str, Any]:
-    if not names:
-        return ad
-    if all(name in ad for name in names):
-        return {name: ad[name] for name in names}
-    spellings = {name.lower(): name for name in ad}
-    return {spellings[n.lower()]: ad[spellings[n.lower()]] for n in names if n.lower() in spellings}
-
-
-def _scan(store: Reader, query: Query) -> Iterator[Job]:
-    ids = with_members(store, known_ids(store, query.ids), only_queued=query.scope == "queue")
-    last_key, last_finished = _position(query.page) if query.page else (-1, math.inf)
-    if query.scope == "history" and not ids:
-        yield from store.history((last_finished, last_key))
-        return
-    scan = {"queue": store.queued_jobs, "history": store.finished_jobs, "all": store.jobs}[query.scope]
-    for first, last in [job_id.keys for job_id in ids] or [ALL_KEYS]:
-        if last > last_key:
-            yield from scan(max(first, last_key + 1), last)
-
-
-def _position(token: str) -> tuple[int, float]:
-    key, _, finished = token.partition("_")
-    try:
-        if 0 <= int(key) < ALL_KEYS[1] and math.isfinite(float(finished)):
-            return int(key), float(finished)
-    except ValueError:
-        pass
-    raise InputError(f"{token[:80]!r} is not a page token\n  pass the one from the last page unchanged")
+from .selection import known_ids, own_job
+from .workflows.views import node_counts, workflow_at
 
 
 def checkpoints(store: Reader, caller: Caller, text: str) -> list[dict[str, Any]]:

@@ -15,6 +15,7 @@ from jobyard.store.reader import Reader
 from jobyard.store.turn import Turn
 from jobyard.threads import in_own_thread
 
+from .pace import Lanes
 from .writer import Writer
 
 T = TypeVar("T")
@@ -25,6 +26,7 @@ _RETRY_SECONDS = 1.0
 class StoreAccess:
     def __init__(self, pool: ReadPool, writer: Writer) -> None:
         self.read_blocking = pool.read
+        self.lanes = Lanes(writer.is_idle)
         self._writer = writer
         self._committed = asyncio.Event()
 

@@ -63,6 +63,7 @@ class Writer(threading.Thread):
         self.is_stopping = False
         self.problem: str | None = None
         """Why the last turn failed, if it did."""
+        self.is_idle = threading.Event()
         self._ledger = ledger
         self._space = space
         self._on_commit = on_commit
@@ -92,7 +93,9 @@ class Writer(threading.Thread):
 
     def run(self) -> None:
         while True:
+            self.is_idle.set()
             arrived = self._gather()
+            self.is_idle.clear()
             self._take_turn([task for task in arrived if task is not None])
             if None in arrived:
                 return

@@ -48,6 +48,15 @@ class Caller(NamedTuple):
             raise ForbiddenError(f"job {cluster.id} runs as root, so only root can edit it")
 
 
+def is_public(name: str) -> bool:
+    return name.lower() in map(str.lower, _PUBLIC)
+
+
+def stands_in(name: str) -> bool:
+    """Whether a redacted ad has a value of its own for this attribute."""
+    return name.lower() in map(str.lower, _IN_PLACE_OF_THE_REST)
+
+
 def public_part(attrs: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in attrs.items() if name in _PUBLIC}
 

@@ -30,7 +30,7 @@ class State(enum.IntEnum):
 ACTIVE = frozenset({State.RUNNING, State.SUSPENDED})
 UNFINISHED = frozenset({State.IDLE, State.RUNNING, State.SUSPENDED, State.HELD, State.REMOVING})
 
-_JOB_STATUS = (1, 2, 7, 5, 3, 4, 4, 3)  # HTCondor's code for each state
+JOB_STATUS = (1, 2, 7, 5, 3, 4, 4, 3)  # HTCondor's code for each state
 
 
 # Every HTCondor job has these, so expressions written for it rely on them. They book and limit nothing.
@@ -206,7 +206,7 @@ class Job:
         derived = {
             "ClusterId": self.cluster.id,
             "ProcId": proc_of(self.key),
-            "JobStatus": _JOB_STATUS[self.state],
+            "JobStatus": JOB_STATUS[self.state],
             "GlobalJobId": f"{self.get('SubmitHost')}#{self.id}#{self.get('QDate')}",
         }
         for stream in ("Out", "Err") if self.cluster.capture_directory else ():

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from jobyard.classad.text import folded
 
@@ -20,38 +21,40 @@ COLUMNS = {
 }
 INDEXED_COLUMNS = ", ".join(COLUMNS.values())
 TIMES = ("submitted", "entered", "completed")
-PERIOD_BITS = 10
+PARTS = {False: "finished IS NULL", True: "finished IS NOT NULL"}
+"""What picks the queue, and what history."""
+EXACT_AS_REAL = 2**53
 
 OPAQUE = ""
 """Stands for a value that only the evaluator understands. No other value of a column is text."""
 
 Term = int | float | bytes | str | None
 
-_EXACT_AS_REAL = 2**53
+_SHORT, _LONG = 4, 14  # a period has 2 to this power seconds
 _LONGEST_TEXT = 256
 _POSITIONS = {name.lower(): position for position, name in enumerate(COLUMNS)}
 _REBUILT_AT_ONCE = 5000
 
-_COVER = "".join(
-    f"""INSERT INTO periods SELECT '{column}', {column} >> {PERIOD_BITS}, finished IS NOT NULL,
-            min(jobs.key), max(jobs.key), min(finished), max(finished)
-        FROM json_each(:keys) CROSS JOIN jobs ON jobs.key = value WHERE {column} < '' GROUP BY 2, 3
-        ON CONFLICT DO UPDATE SET
-            first_key = min(first_key, excluded.first_key),
-            last_key = max(last_key, excluded.last_key),
-            first_finished = min(first_finished, excluded.first_finished),
-            last_finished = max(last_finished, excluded.last_finished);"""
-    for column in TIMES
-)
+_WIDEN = """
+    INSERT INTO periods VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+        first_key = min(first_key, excluded.first_key),
+        last_key = max(last_key, excluded.last_key),
+        first_finished = min(first_finished, excluded.first_finished),
+        last_finished = max(last_finished, excluded.last_finished)"""
+
+
+class Bounds(NamedTuple):
+    first_key: int
+    last_key: int
+    first_finished: float | None
+    last_finished: float | None
 
 
 def term_of(value: Any) -> Term:
-    """A number as it is, a string as bytes in lower case, and undefined as null."""
+    """An integer as it is, a string as bytes in lower case, and undefined as null."""
     if type(value) is str:
         return folded(value) if len(value) <= _LONGEST_TEXT else OPAQUE
-    if value is None or (type(value) in (int, float) and abs(value) < _EXACT_AS_REAL):
-        return value
-    return OPAQUE
+    return value if value is None or (type(value) is int and abs(value) < EXACT_AS_REAL) else OPAQUE
 
 
 def terms_of(ad: Mapping[str, Any], inherited: tuple[Term, ...] = (None,) * len(COLUMNS)) -> tuple[Term, ...]:
@@ -66,8 +69,48 @@ def terms_of(ad: Mapping[str, Any], inherited: tuple[Term, ...] = (None,) * len(
 class Indexes(Part):
     def cover(self, keys: Iterable[int]) -> None:
         """To be called for jobs whose rows were just written: see `periods` in the schema."""
-        if listed := list(keys):
-            self._db.execute(_COVER, {"keys": json.dumps(listed)})
+        if not (listed := list(keys)):
+            return
+        sql = f"""SELECT jobs.key, finished, {", ".join(TIMES)}
+                  FROM json_each(?) CROSS JOIN jobs ON jobs.key = value"""
+        rows = list(self._rows(sql, json.dumps(listed)))
+        widened = []
+        for position, column in enumerate(TIMES, 2):
+            for bits in (_SHORT, _LONG):
+                periods: dict[tuple[int, bool], list[tuple[Any, ...]]] = {}
+                for row in rows:
+                    if type(row[position]) is int:
+                        periods.setdefault((row[position] >> bits, row[1] is not None), []).append(row)
+                for (period, is_finished), members in periods.items():
+                    ends: list[Any] = [row[1] for row in members] if is_finished else [None]
+                    bounds = (min(members)[0], max(members)[0], min(ends), max(ends))
+                    widened.append((f"{column}/{bits}", period, is_finished, *bounds))
+        self._write(_WIDEN, widened)
+
+    def bounds(self, column: str, is_finished: bool, least: int, most: int) -> Bounds | None:
+        """Of the jobs whose time in this column is in the range. None if there are no such jobs."""
+        first, last, step = (least >> _LONG) + 1, (most >> _LONG) - 1, _LONG - _SHORT
+        spans = (
+            (_SHORT, least >> _SHORT, min(most >> _SHORT, (first << step) - 1)),
+            (_LONG, first, last),
+            (_SHORT, max(least >> _SHORT, (last + 1) << step), most >> _SHORT),
+        )
+        some = "SELECT * FROM periods WHERE name = ? AND is_finished = ? AND period BETWEEN ? AND ?"
+        row = self._value(
+            f"""SELECT min(first_key), max(last_key), min(first_finished), max(last_finished)
+                FROM ({" UNION ALL ".join([some] * len(spans))})""",
+            *(value for bits, *span in spans for value in (f"{column}/{bits}", is_finished, *span)),
+        )
+        return None if row[0] is None else Bounds(*row)
+
+    def drop_early_periods(self) -> None:
+        """Those before every job that is left."""
+        for column, bits, is_finished in itertools.product(TIMES, (_SHORT, _LONG), (False, True)):
+            self._db.execute(
+                f"""DELETE FROM periods WHERE name = ? AND is_finished = ? AND period < coalesce(
+                    (SELECT min({column}) FROM jobs WHERE {PARTS[is_finished]} AND {column} < '') >> ?, ?)""",
+                (f"{column}/{bits}", is_finished, bits, EXACT_AS_REAL),
+            )
 
     def rebuild(self) -> None:
         """Fills every job's columns from its attributes."""

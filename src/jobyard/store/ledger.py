@@ -20,6 +20,7 @@ from jobyard.model.notification import recipient
 from jobyard.model.workflow import MEMBER_OF
 
 from .backlogs import Backlog
+from .charges import Charges
 from .database import atomically, encode
 from .events import Row
 from .indexing import COLUMNS, INDEXED_COLUMNS, Indexes, Term, terms_of
@@ -52,6 +53,7 @@ class Ledger(Reader):
         super().__init__(connection, capture_directory)
         self.new_backlogs: set[tuple[Backlog, int | None]] = set()
         """Whose logs or mail have gained events, since the manager last cleared this."""
+        self.charges = Charges(connection)
         self._indexes = Indexes(connection)
         self._attempting: dict[int, Job] = {}
         self._changed: dict[int, Job] = {}
@@ -73,6 +75,7 @@ class Ledger(Reader):
             for gathered in (self._attempting, self._changed, self._clusters, self._tally_changes):
                 gathered.clear()
             self._events, self._log_entries, self._mail_entries, self._last_seq = [], [], [], None
+            self.charges.discard()
             raise
 
     @property
@@ -136,6 +139,7 @@ class Ledger(Reader):
         for job in self._changed.values():
             if job.cluster.id not in inherited:
                 inherited[job.cluster.id] = terms_of(job.cluster.ad)
+            self.charges.note_change(job, super().job)
             self._retally(job)
             if job.attempt is None:
                 self._attempting.pop(job.key, None)
@@ -175,6 +179,7 @@ class Ledger(Reader):
         )
         self._changed, self._events, self._log_entries, self._mail_entries = {}, [], [], []
         self._tally_changes.clear()
+        self.charges.write()
 
     def _retally(self, job: Job) -> None:
         current = (job.batch, job.state)
@@ -245,7 +250,7 @@ class Ledger(Reader):
             likeness: Iterable[tuple[Any, ...]] = map(operator.itemgetter(1, 2, 3, 4), some)
             if has_own_terms := any(f'"{name}":' in text for name in COLUMNS):
                 likeness = (job[1:5] + terms_of(json.loads(job[5]), inherited) for job in some)
-            rows, ends, start = [], [], 0
+            rows, ends, start = [], list[int](), 0
             for values, run in itertools.groupby(likeness):
                 end = start + len(list(run))
                 terms = () if has_own_terms else inherited

@@ -40,6 +40,11 @@ class Tally(NamedTuple):
 
 
 class Reader(Part):
+    derives_attributes = True
+    """Whether a job's JobStatus and GlobalJobId follow from its row."""
+    confined_to: int | None = None
+    """The one user whose jobs are not redacted, unless none are."""
+
     def __init__(self, connection: apsw.Connection, capture_directory: str) -> None:
         super().__init__(connection)
         self.events = Events(connection)
@@ -106,24 +111,16 @@ class Reader(Part):
         row = self._value(f"SELECT {JOB_COLUMNS} FROM jobs WHERE key = ?", key)
         return None if row is None else self._job(row)
 
+    def ranges_of(self, job_id: JobId) -> list[tuple[int, int]]:
+        """Of the keys that a listing of this id covers."""
+        return [job_id.keys]
+
     def jobs(self, first: int, last: int) -> Iterator[Job]:
         return self._jobs("WHERE key BETWEEN ? AND ? ORDER BY key", first, last)
 
     def queued_jobs(self, first: int, last: int) -> Iterator[Job]:
         clause = "INDEXED BY jobs_in_queue WHERE finished IS NULL AND key BETWEEN ? AND ? ORDER BY key"
         return self._jobs(clause, first, last)
-
-    def finished_jobs(self, first: int, last: int) -> Iterator[Job]:
-        return self._jobs(
-            "NOT INDEXED WHERE finished IS NOT NULL AND key BETWEEN ? AND ? ORDER BY key", first, last
-        )
-
-    def history(self, before: tuple[float, int]) -> Iterator[Job]:
-        """The last to finish comes first."""
-        # Two ranges, because one comparison of pairs would rescan all the jobs that were removed together.
-        index = "INDEXED BY jobs_in_history WHERE"
-        yield from self._jobs(f"{index} finished = ? AND key < ? ORDER BY key DESC", *before)
-        yield from self._jobs(f"{index} finished < ? ORDER BY finished DESC, key DESC", before[0])
 
     def keys_in_states(self, states: Iterable[State], first: int, last: int, in_queue: bool) -> list[int]:
         source = "INDEXED BY jobs_in_queue WHERE finished IS NULL AND" if in_queue else "WHERE"

@@ -20,6 +20,7 @@ class RestrictedReader(Reader):
     def __init__(self, connection: apsw.Connection, capture_directory: str, caller: Caller) -> None:
         super().__init__(connection, capture_directory)
         self._caller = caller
+        self.confined_to = caller.confined_to
 
     def _load_cluster(self, cluster_id: int) -> Cluster | None:
         cluster = super()._load_cluster(cluster_id)

@@ -137,6 +137,7 @@ class Draft:
     def count_jobs(self) -> int:
         self._db.execute(f"INSERT INTO tallies {TRUE_TALLIES}")
         Indexes(self._db).rebuild()
+        self.ledger.set_meta("uncharged", 1)
         return int(self._db.execute("SELECT count(*) FROM jobs").get)
 
     def restore_counters(self, yard_id: str | None, last_cluster: int, last_attempt: int) -> int:

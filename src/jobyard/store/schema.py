@@ -3,6 +3,8 @@
 Text that came from users is stored as JSON, which is ASCII: SQLite cannot take bytes that are not UTF-8.
 """
 
+from .rollups import ROLLUPS
+
 APPLICATION_ID = 0x4A425952  # "JBYR"
 
 MIGRATIONS = [
@@ -191,7 +193,8 @@ MIGRATIONS = [
     CREATE INDEX history_by_state ON jobs (state, finished) WHERE finished IS NOT NULL;
     CREATE INDEX history_by_exit_code ON jobs (exit_code, finished) WHERE finished IS NOT NULL;
 
-    -- Where the jobs lie whose time in column `name` is in one period of 1,024 s. Bounds only ever widen.
+    -- Where the jobs lie whose time is in one period. Bounds only ever widen.
+    -- The name is that of a column of jobs, and the number of bits that are dropped from it, as in entered/4.
     CREATE TABLE periods (
         name TEXT NOT NULL,
         period INTEGER NOT NULL,
@@ -203,6 +206,7 @@ MIGRATIONS = [
         PRIMARY KEY (name, is_finished, period)
     ) STRICT, WITHOUT ROWID;
     """,
+    ROLLUPS,
 ]
 FIRST_INDEXED = 4
 """The migration after which the jobs that a store already has must be indexed."""
