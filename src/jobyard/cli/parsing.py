@@ -18,7 +18,11 @@ if TYPE_CHECKING:
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         hint = f"see `{self.prog} --help`"
-        if message.startswith("unrecognized arguments: -"):
+        if message.startswith("unrecognized arguments: --source"):
+            hint = (
+                "this is for the yard's own jobs; an attached pool is read-only, so use HTCondor's commands"
+            )
+        elif message.startswith("unrecognized arguments: -"):
             import difflib
 
             typed = message.split()[2].partition("=")[0]
