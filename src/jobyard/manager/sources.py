@@ -1,4 +1,4 @@
-"""Attached sources: other systems' event logs and schedds' files, read with the rights of whoever attached them."""
+"""Attached sources: event logs and schedds' files, read with the rights of whoever attached them."""
 
 from __future__ import annotations
 
@@ -33,6 +33,7 @@ _MOST_PATTERNS = 1000
 _DEEPEST = 64
 _NOTICES_SHOWN = 20
 _CATCH_UP_PATIENCE = 5.0
+_IMPORT_PATIENCE = 0.5
 _LAST_TIME = 253402300799  # the end of the year 9999
 
 
@@ -156,12 +157,11 @@ class Sources:
         return [(s.name, s.uid, s.schedd.environment) for s in self._schedds.open_to(caller) if s.schedd]
 
     async def attach_schedd(self, caller: Caller, name: str, schedd: Schedd) -> dict[str, Any]:
-        """Waits a moment for the files to be read."""
         _check_name(name)
         await self._schedds.check(caller, schedd)
         source = await self._access.write(lambda turn: _add(turn, caller, name, [], schedd))
         following = self._schedds.begin(source, schedd)
-        await within(_CATCH_UP_PATIENCE, lambda: bool(following.has_caught_up_once or following.problem))
+        await within(_IMPORT_PATIENCE, lambda: bool(following.has_caught_up_once or following.problem))
         return self._described(source, caller)
 
     async def attach(self, caller: Caller, name: str, patterns: list[str]) -> dict[str, Any]:

@@ -13,9 +13,9 @@ from .ids import proc_of
 from .job import Cluster, Job, State
 
 TWIN = 1 << 31
-"""In a key, it marks a record of history whose id is also that of a job in the queue."""
+"""In a key, it marks a record of history whose id is also that of a later job, or of one in the queue."""
 
-_STATES = {2: State.RUNNING, 5: State.HELD, 6: State.RUNNING, 7: State.SUSPENDED}
+_STATES: dict[float, State] = {2: State.RUNNING, 5: State.HELD, 6: State.RUNNING, 7: State.SUSPENDED}
 _REMOVED, _COMPLETED = 3, 4
 _UNDEFINED = {"expr": "undefined"}
 _SAID_BY_THE_SCHEDD = {"ServerTime": {"expr": "time()"}}
@@ -61,9 +61,9 @@ class MirroredJob(Job):
                 if is_clean and code == (self.number("JobSuccessExitCode") or 0)
                 else State.FAILED
             )
-        if status == _REMOVED and self.finished is None:
-            return State.REMOVING
-        return _STATES.get(int(status or 0), State.IDLE) if self.finished is None else State.REMOVED
+        if status == _REMOVED:
+            return State.REMOVING if self.finished is None else State.REMOVED
+        return _STATES.get(status or 0, State.IDLE)
 
     def arguments(self) -> list[str]:
         return (self.text("Arguments") or self.text("Args") or "").split()

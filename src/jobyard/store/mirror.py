@@ -17,11 +17,15 @@ from jobyard.model.ids import JobId, cluster_of, proc_of
 from jobyard.model.job import Gate, State
 from jobyard.model.mirrored import TWIN, MirroredCluster, MirroredJob, difference, in_one_spelling
 
+from .charges import Charges
 from .database import atomically, encode, open_for_writing
+from .indexing import COLUMNS, INDEXED_COLUMNS, Indexes, Term, terms_of
 from .mirror_reader import MirrorReader
 from .reader import JOB_COLUMNS, STATE_COLUMNS
 
 _FORMAT = 1
+_ADD_JOB = f"""INSERT INTO jobs (priority, key, state, finished, stop_reason, attrs, {INDEXED_COLUMNS})
+    VALUES (0, ?, ?, ?, ?, ?{", ?" * len(COLUMNS)})"""
 _ADD_TO_TALLY = f"""
     INSERT INTO tallies (cluster, batch, {STATE_COLUMNS}) VALUES (?, ?{", ?" * len(State)})
     ON CONFLICT DO UPDATE SET {", ".join(f"{c} = {c} + excluded.{c}" for c in STATE_COLUMNS.split(", "))}"""
@@ -45,6 +49,7 @@ class Mirror(MirrorReader):
         self._db.pragma("synchronous", "normal")
         self._db.pragma("wal_autocheckpoint", 4096)
         self._uid_of_owner = uid_of_owner
+        self._charges = Charges(self._db)
         self._rows_to_add: list[tuple[Any, ...]] = []
         self._clusters_to_add: list[tuple[Any, ...]] = []
         self._tally_changes: Counter[tuple[int, str, State]] = Counter()
@@ -70,6 +75,7 @@ class Mirror(MirrorReader):
             self._rows_to_add, self._clusters_to_add = [], []
             self._tally_changes.clear()
             self._clusters.clear()
+            self._charges.discard()
 
     def queued_ids(self) -> list[tuple[int, int]]:
         rows = self._rows("SELECT key FROM jobs INDEXED BY jobs_in_queue WHERE finished IS NULL")
@@ -125,40 +131,51 @@ class Mirror(MirrorReader):
             change[job.finished is None] -= 1
             if job.tallied and not job.key & TWIN:
                 self._tally_changes[job.cluster.id, *job.tallied] -= 1
+                self._charge(job, -1)
         self._write("DELETE FROM jobs WHERE key = ?", gone)
         disputed = set()
+        inherited: dict[int, tuple[Term, ...]] = {}
         for job, text in new:
             if None in job.attrs.values() and (own := in_one_spelling(job.attrs)) is not job.attrs:
                 job.attrs, text = own, None
             job.state = job.state_by_ad()
             if not job.key & TWIN:
                 self._tally_changes[job.cluster.id, job.batch, job.state] += 1
+                self._charge(job, 1)
             if job.cluster.uid is not None and job.get("Owner") != job.cluster.ad.get("Owner"):
                 disputed.add((job.cluster.id,))
             change[job.finished is None] += 1
             note = job.stop_reason and encode(job.stop_reason)
-            self._rows_to_add.append((job.key, int(job.state), job.finished, note, text or encode(job.attrs)))
+            if job.cluster.id not in inherited:
+                inherited[job.cluster.id] = terms_of(job.cluster.ad)
+            row = (job.key, int(job.state), job.finished, note, text or encode(job.attrs))
+            self._rows_to_add.append(row + terms_of(job.attrs, inherited[job.cluster.id]))
         self.flush()
         # A cluster whose id was used again by another owner is left to the admins.
         self._write("UPDATE clusters SET uid = NULL WHERE id = ?", list(disputed))
         self._count("queued", change[True])
         self._count("finished", change[False])
 
+    def _charge(self, job: MirroredJob, sign: int) -> None:
+        if job.finished is not None:
+            self._charges.add(job, sign)
+
     def flush(self) -> None:
         self._write("INSERT INTO clusters (id, gate, ad, uid) VALUES (?, 0, ?, ?)", self._clusters_to_add)
-        self._write(
-            "INSERT INTO jobs (key, state, priority, finished, stop_reason, attrs) VALUES (?, ?, 0, ?, ?, ?)",
-            self._rows_to_add,
-        )
+        self._write(_ADD_JOB, self._rows_to_add)
+        Indexes(self._db).cover(row[0] for row in self._rows_to_add)
         tallies: dict[tuple[int, str], list[int]] = {}
         for (cluster, batch, state), change in self._tally_changes.items():
             if change:
                 tallies.setdefault((cluster, batch), [0] * len(State))[state] = change
-        rows = [(cluster, encode(batch), *counts) for (cluster, batch), counts in tallies.items()]
+        rows: list[tuple[Any, ...]] = [
+            (cluster, encode(batch), *counts) for (cluster, batch), counts in tallies.items()
+        ]
         self._write(_ADD_TO_TALLY, rows)
         emptied = (
             f"DELETE FROM tallies WHERE cluster = ? AND batch = ? AND {STATE_COLUMNS.replace(',', ' +')} = 0"
         )
         self._write(emptied, [row[:2] for row in rows if sum(row[2:]) < 0])
+        self._charges.write()
         self._rows_to_add, self._clusters_to_add = [], []
         self._tally_changes.clear()

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 import apsw
 
 from jobyard.model.access import Caller
+from jobyard.model.ids import JobId
 from jobyard.model.job import Cluster, Gate, Job
-from jobyard.model.mirrored import MirroredCluster, MirroredJob
+from jobyard.model.mirrored import TWIN, MirroredCluster, MirroredJob
 
 from .database import atomically, open_for_reading
 from .reader import Reader
@@ -24,8 +25,14 @@ _KNOWN_TO_ALL = ("ClusterId", "ProcId", "JobStatus", "GlobalJobId")
 
 
 class MirrorReader(Reader):
+    derives_attributes = False
+
     def _cluster(self, cluster_id: int, ad: dict[str, Any], gate: Gate, admitted: int | None) -> Cluster:
         return MirroredCluster(cluster_id, ad, gate, "", None, self.uid_of(cluster_id))
+
+    def ranges_of(self, job_id: JobId) -> list[tuple[int, int]]:
+        first, last = job_id.keys
+        return [(first, last)] if job_id.proc is None else [(first, last), (first | TWIN, last | TWIN)]
 
     def _job(self, row: tuple[Any, ...]) -> Job:
         job = super()._job(row)

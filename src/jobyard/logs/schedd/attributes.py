@@ -7,7 +7,9 @@ import math
 import re
 from typing import Any
 
-from jobyard.logs.values import read_value
+from jobyard.classad import parse, unparse
+from jobyard.errors import InputError
+from jobyard.logs.values import is_expression, read_value
 
 Member = tuple[str, str]
 """A name, and `"name":value`."""
@@ -20,16 +22,19 @@ _SECRET_NAME = re.compile(
     r"capability|transferkey|myproxypassword|_condor_priv.*|(?!.*public).*claimid(?:s|list)?", re.IGNORECASE
 )
 _CLAIM_SECRET = re.compile(r"(>#[0-9]+#[0-9]+#)(?:\[[^\]]*\])?[0-9a-fA-F]{16,}")
-_NAME = re.compile(r"[A-Za-z_][\w.]{0,999}", re.ASCII)
-# These are spelled as in JSON.
-_SCALAR = r'-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{1,20}(?:[eE]-[0-9]{1,2})?)?|"[ !$-\[\]-~]*"|true|false'
+_NAME = re.compile(r"[A-Za-z_]\w{0,999}", re.ASCII)
+# These are spelled as in JSON. A string with = or > could be taken for a line, or hold a claim.
+_SCALAR = r'-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{1,20}(?:[eE]-[0-9]{1,2})?)?|"[ !#-<?-\[\]-~]*+"|true|false'
 _is_scalar = re.compile(_SCALAR).fullmatch
+_split_at_unusual_lines = re.compile(rf"\n(?!\w++ = (?:{_SCALAR})(?:\n|\Z))(.*)", re.ASCII).split
+_QUOTED_SECRET = re.compile(r'\b(\w+)(\s*=\s*)"(?:[^"\\]|\\.)*+"')
 _is_plain_string = re.compile(r'"[ !#-\[\]-~]*"').fullmatch
 _FIELD = re.compile(rf"([A-Za-z]\w*) = ({_SCALAR})", re.ASCII)
 _is_flat_ad = re.compile(rf"\[ {_FIELD.pattern}(?:; {_FIELD.pattern})* \]", re.ASCII).fullmatch
 _UNDEFINED = '{"expr":"undefined"}'  # since a stored null hides an attribute
 _BYTES_KEPT = 16 << 20
 _BYTES_AN_ENTRY = 300
+_NAMES_KEPT = 10_000
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -38,9 +43,15 @@ def is_secret(name: str) -> bool:
     return bool(_SECRET_NAME.fullmatch(name))
 
 
+def _emptied(field: re.Match[str]) -> str:
+    return f"{field[1]}{field[2]}undefined" if is_secret(field[1]) else field[0]
+
+
 def _without_secrets(value: Any) -> Any:
     if type(value) is list:
         return [_without_secrets(item) for item in value]
+    if is_expression(value):  # an ad that holds an expression is one text
+        return {"expr": _QUOTED_SECRET.sub(_emptied, value["expr"])}
     if type(value) is dict:
         return {name: _without_secrets(item) for name, item in value.items() if not is_secret(name)}
     return value
@@ -57,6 +68,8 @@ def _json(text: str) -> str:
         if not (len(fields) == 1 and fields[0].startswith('"expr"')):
             return "{" + ",".join(fields) + "}"
     value = read_value(text)
+    if is_expression(value):  # as HTCondor's JSON spells it: `is`, and not `=?=`
+        value = {"expr": unparse(parse(value["expr"]))}
     if type(value) is float and not math.isfinite(value):
         raise ValueError(text)
     return _UNDEFINED if value is None else _encode(_without_secrets(value))
@@ -74,7 +87,7 @@ class Members(dict[str, Member]):
         self._size += _BYTES_AN_ENTRY + 2 * len(line)
         if self._size > _BYTES_KEPT:
             self.clear()
-            self._names.clear()
+            self._names = self._names if len(self._names) < _NAMES_KEPT else {}
             self._size = 0
         name, separator, text = line.partition(self._separator)
         if not separator:
@@ -85,6 +98,24 @@ class Members(dict[str, Member]):
             member = self[line] = self._unusual(name.strip(), text.strip())
         return member
 
+    def of_lines(self, lines: list[str]) -> tuple[set[str], str]:
+        """The names, and the members with a comma before each. A later line wins, as in HTCondor.
+
+        Times and amounts seldom come again, so lines of `Name = scalar` are rewritten all at once.
+        """
+        parts = _split_at_unusual_lines("\n".join(["", *lines]))
+        plain = "".join(parts[::2])
+        names = set(plain.replace(" = ", "\n").split("\n")[1::2])
+        members = dict(map(self.__getitem__, parts[1::2]))
+        if len(names) + len(members) < len(lines) or not (
+            names <= self._names.keys() and names.isdisjoint(members)
+        ):
+            names, plain, members = set(), "", dict(map(self.__getitem__, lines))
+        names.update(members)
+        return names, ",".join(
+            [plain.replace(" = ", '":').replace("\n", ',"'), *filter(None, members.values())]
+        )
+
     def _unusual(self, name: str, text: str) -> Member:
         if name not in self._names:
             if not _NAME.fullmatch(name):
@@ -94,7 +125,7 @@ class Members(dict[str, Member]):
             self._names[name] = name
         try:
             return self._names[name], f'"{name}":{_json(text)}'
-        except ValueError:
+        except (ValueError, InputError):
             return MALFORMED
 
 

@@ -78,6 +78,10 @@ class ScheddFollower:
         self._is_caught_up = False
         self._woke = time.monotonic()
 
+    def close(self) -> None:
+        self._queue.close()
+        self._inotify.close()
+
     def next_batch(self, interrupt: int) -> Batch:
         """Once it has caught up, it waits for news, or for the descriptor to be readable."""
         while True:

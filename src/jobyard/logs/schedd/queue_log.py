@@ -30,6 +30,10 @@ class QueueLog:
     def has_changes(self) -> bool:
         return bool(self._left or self._queued)
 
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
     def read(self) -> None:
         """Only when all changes have been taken. Raises OSError."""
         is_intact = self._file is not None and checksum(self._file, self._offset) == self._checksum
@@ -54,8 +58,7 @@ class QueueLog:
         if os.fstat(file.fileno()).st_size == 0 and self._shown:  # a schedd's log always has a header
             file.close()
             return
-        if self._file:
-            self._file.close()
+        self.close()
         old, new = self._table, Table(self._shown)
         self._file, self._table, self._offset, self._is_in_long_line = file, new, 0, False
         self._play(file)

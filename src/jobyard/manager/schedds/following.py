@@ -77,8 +77,10 @@ class Following(Chore):
 
     def _close(self) -> None:
         pool, mirror, self.pool, self._mirror = self.pool, self._mirror, None, None
-        for each in filter(None, (pool, mirror)):
-            each.close()
+        if pool:
+            pool.close()
+        if mirror:
+            mirror.close()
 
     def _uid_of_owner(self, owner: Any) -> int | None:
         if not self.source.is_trusted or self.source.uid is None:

@@ -123,6 +123,9 @@ class Merger:
             return
         if (last := job or stored) is None:
             return
+        if stored and _is_recorded(stored):
+            changes.move(stored, seen.key | TWIN)
+            twin = None
         if twin and _is_same_job(twin, last):
             changes.move(twin, seen.key)
             return
@@ -143,4 +146,6 @@ class Merger:
         stored = changes.get(job.key)
         if stored and stored.finished is None and not _supersedes(job, stored):
             job.key |= TWIN
+        elif stored and _is_recorded(stored) and not _is_same_job(job, stored):
+            changes.move(stored, job.key | TWIN)
         changes.put(job, text)
