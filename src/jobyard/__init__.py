@@ -14,20 +14,28 @@ __all__ = [
     "Consumer",
     "Counts",
     "CursorExpiredError",
+    "Daemon",
     "DaemonStatus",
+    "Engine",
     "Event",
     "Explanation",
     "Finding",
     "ForbiddenError",
+    "Graph",
     "InputError",
     "JobyardError",
     "JobyardWarning",
     "Listing",
     "Progress",
+    "Slot",
     "Source",
+    "Submission",
+    "Submitter",
     "Summary",
+    "Timeline",
     "UnavailableError",
     "UnknownJobError",
+    "Usage",
     "WaitTimeoutError",
     "checkpoint",
 ]
@@ -35,6 +43,7 @@ __all__ = [
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .client.client import Client
+    from .client.report_results import Daemon, Engine, Graph, Slot, Submission, Submitter, Timeline, Usage
     from .client.results import (
         ActionResult,
         Ad,
@@ -71,6 +80,8 @@ else:
             raise AttributeError(f"module 'jobyard' has no attribute {name!r}")
         is_error = name.endswith(("Error", "Warning"))
         elsewhere = {"Client": ".client.client", "checkpoint": ".client.saving"}
+        reports = ("Daemon", "Engine", "Graph", "Slot", "Submission", "Submitter", "Timeline", "Usage")
+        elsewhere |= dict.fromkeys(reports, ".client.report_results")
         module = ".errors" if is_error else elsewhere.get(name, ".client.results")
         return getattr(importlib.import_module(module, __name__), name)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import time
 from collections.abc import Awaitable, Callable
 from urllib.parse import parse_qsl
 
@@ -24,15 +25,22 @@ from jobyard.errors import (
 )
 from jobyard.manager.service import Manager
 
-from . import event_routes, routes  # noqa: F401  (importing them registers them)
+from . import event_routes, report_routes, routes  # noqa: F401  (importing them registers them)
 from .connections import peer_of
 from .openapi import document
-from .registry import ROUTES, Call, Route
+from .registry import ROUTES, TRAFFIC, Call, Route
 
 _LARGEST_BODY = 512 << 20
 _PARSED_IN_PLACE = 1 << 16
 _LONGEST_TOKEN = 200
-_STATUSES = ((CursorExpiredError, 410), (InputError, 400), (ForbiddenError, 403), (UnknownJobError, 404))
+_STATUSES = (
+    (CursorExpiredError, 410),
+    (InputError, 400),
+    (ForbiddenError, 403),
+    (UnknownJobError, 404),
+    (JobyardError, 503),
+    (ClientDisconnect, 400),
+)
 
 
 def _json(value: object, status: int = 200) -> Response:
@@ -40,13 +48,25 @@ def _json(value: object, status: int = 200) -> Response:
     return Response(json.dumps(value), status, media_type="application/json")
 
 
+def _status_of(error: Exception) -> int:
+    return next((status for kind, status in _STATUSES if isinstance(error, kind)), 500)
+
+
+def _methods_for(request: Request) -> str:
+    """Starlette tells only those of the first route with the path."""
+    matching = (each for each in request.app.routes if each.path_regex.match(request.scope["path"]))
+    return ", ".join(sorted({method for each in matching for method in each.methods}))
+
+
 def _failure(request: Request, error: Exception) -> Response:
     if isinstance(error, JobyardError):
-        status = next((status for kind, status in _STATUSES if isinstance(error, kind)), 503)
-        return _json({"error": error.kind, "message": str(error)}, status)
+        return _json({"error": error.kind, "message": str(error)}, _status_of(error))
     if isinstance(error, HTTPException):
         message = f"{error.detail}: {request.method} {request.url.path}\n  /v1/openapi.json lists the routes"
-        return _json({"error": InputError.kind, "message": message}, error.status_code)
+        response = _json({"error": InputError.kind, "message": message}, error.status_code)
+        if allowed := _methods_for(request):
+            response.headers["Allow"] = allowed
+        return response
     return _json({"error": "internal", "message": str(internal_error(error))}, 500)
 
 
@@ -63,7 +83,7 @@ async def _body(request: Request) -> bytes:
 
 
 def _endpoint(manager: Manager, route: Route) -> Callable[[Request], Awaitable[Response]]:
-    async def endpoint(request: Request) -> Response:
+    async def answer(request: Request) -> Response:
         if route.method == "GET" or route.reads_lines:
             query = request.scope["query_string"].decode("utf-8", "surrogateescape")
             values = route.fields.from_query(QueryParams(parse_qsl(query, errors="surrogateescape")))
@@ -80,6 +100,16 @@ def _endpoint(manager: Manager, route: Route) -> Callable[[Request], Awaitable[R
         token = token and f"{user}{route.path} {token}"
         result = await route.handler(Call(manager, {**values, **request.path_params}, token, caller, request))
         return result if isinstance(result, Response) else _json(result)
+
+    async def endpoint(request: Request) -> Response:
+        began, status = time.monotonic(), 200
+        try:
+            return await answer(request)
+        except Exception as error:
+            status = _status_of(error)
+            raise
+        finally:
+            TRAFFIC.note(route.method, route.path, status, time.monotonic() - began)
 
     return endpoint
 

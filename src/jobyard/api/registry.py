@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from starlette.requests import Request
 
 from jobyard.manager.service import Manager
+from jobyard.manager.objects.metrics import Traffic
 from jobyard.model.access import Caller
 from jobyard.store.reader import Reader
 
@@ -47,6 +48,7 @@ class Route:
 
 
 ROUTES: list[Route] = []
+TRAFFIC = Traffic()
 
 
 def route(

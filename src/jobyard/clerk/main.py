@@ -109,6 +109,11 @@ class _Desk:
             return None
         return getattr(self._envoy, verb)(*arguments)
 
+    def ask_collector(self, words: list[str], variables: dict[str, str], seconds: float) -> object:
+        from .collector import ask_collector
+
+        return ask_collector(words, variables, seconds)
+
     def reach_keeper(self, directory: str, yard_id: str, open_files: int) -> socket.socket:
         from .keepers import reach_keeper
 

@@ -40,10 +40,16 @@ GROUPS = {
         "edit": ("edit", "change attributes of unfinished jobs"),
         "checkpoint": ("checkpoint", "save, request or list checkpoints"),
     },
+    "Lists and reports": {
+        "list": ("objects", "list submissions, submitters, slots, engines, daemons and more"),
+        "graph": ("reports", "list a workflow's nodes and their states"),
+        "usage": ("reports", "report CPU and GPU hours, waiting and memory"),
+        "timeline": ("reports", "show the queue's length and load over time"),
+        "metrics": ("metrics", "print or serve metrics for Prometheus"),
+    },
     "The yard and tools": {
         "attach": ("sources", "follow an HTCondor pool's logs or jobs"),
         "detach": ("sources", "stop following them"),
-        "list": ("objects", "list consumers or sources"),
         "daemon": ("daemon", "start, stop or ask after the manager"),
         "doctor": ("doctor", "check the yard and the host"),
         "eval": ("evaluate", "evaluate ClassAd expressions"),

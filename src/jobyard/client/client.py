@@ -10,6 +10,7 @@ from jobyard.errors import InputError, WaitTimeoutError
 from .base import id_texts, site_variables
 from .events import EventClient
 from .queries import QueryClient, job_path
+from .reports import ReportClient
 from .workflows import WorkflowClient
 
 TYPE_CHECKING = False
@@ -35,7 +36,7 @@ _MOST_JOBS = 1_000_000
 _PROGRESS_SECONDS = 0.25
 
 
-class Client(QueryClient, EventClient, WorkflowClient):
+class Client(QueryClient, EventClient, ReportClient, WorkflowClient):
     """Talks to one yard, and starts its manager when that is needed. Threads may share one.
 
     `home` is the yard's directory, by default the one that the commands use. Warnings go to `on_warning`, by

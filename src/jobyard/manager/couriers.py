@@ -180,6 +180,10 @@ class Couriers:
             self._couriers[destination].to_steer.update(keys)
             self._couriers[destination].notice()
 
+    def destinations(self) -> list[Destination]:
+        """Those that have had jobs since the manager started."""
+        return list(self._couriers)
+
     def problem(self, destination: Destination) -> str | None:
         if (courier := self._couriers.get(destination)) is None:
             return None

@@ -23,7 +23,7 @@ from jobyard.store.database import open_for_writing
 from jobyard.store.integrity import refuse_damaged_log
 from jobyard.store.ledger import Ledger
 from jobyard.store.pool import ReadPool
-from jobyard.store.reader import Reader
+from jobyard.store.reader import ALL_KEYS, Reader
 from jobyard.store.turn import Turn
 from jobyard.threads import in_own_thread
 from jobyard.yard import Yard
@@ -33,6 +33,8 @@ from .callers import Callers
 from .couriers import Couriers
 from .errands import Errands
 from .highwater import HighWater
+from .objects.catalogue import Catalogue
+from .objects.collectors import Collectors
 from .selection import own_job
 from .settings import Settings
 from .space import Space
@@ -50,6 +52,10 @@ _LOG_PATIENCE_AT_END = 2.0
 _STOP_PATIENCE = 1.0
 _READING_PATIENCE = 60.0
 _RESERVATIONS_REMEMBERED = 10_000
+
+
+def _make_up_for_lost_charges(turn: Turn) -> None:
+    turn.ledger.charges.make_up_for_lost(turn.ledger.jobs(*ALL_KEYS))
 
 
 class Manager:
@@ -84,10 +90,16 @@ class Manager:
         self.events = Subscriptions(
             self.store, self._clerks, self._ledger.latest_seq(), self._space.refuse_if_full
         )
+        self.objects = Catalogue(
+            *(yard, self._settings, self._writer, self._links, self._couriers, self.events.sources),
+            Collectors(self._clerks),
+            self._fault,
+        )
 
     async def start(self) -> None:
         self._links.want(self._writer.engine.keepers_wanted())
         self._writer.request(discard_half_loaded)
+        self._writer.request(_make_up_for_lost_charges)
         self._writer.start()
         await self.follow_config()
         await self._errands.start()
@@ -149,14 +161,18 @@ class Manager:
     async def caller(self, uid: int | None) -> Caller:
         return await self._callers.of(uid, self._settings.config.sharing.admins)
 
-    def _standstill(self, uid: int | None) -> str | None:
+    def _fault(self, uid: int | None) -> str | None:
         if self._space.is_full:
             return f"the disk that holds {self.yard.home} is full"
         if self._writer.problem or self._writer.engine.is_connected(uid):
             return self._writer.problem
-        if problem := self._links.problems.get(uid):
-            return f"the keeper cannot be reached: {problem}"
-        return "the keeper is starting"
+        problem = self._links.problems.get(uid)
+        return problem and f"the keeper cannot be reached: {problem}"
+
+    def _standstill(self, uid: int | None) -> str | None:
+        return self._fault(uid) or (
+            None if self._writer.engine.is_connected(uid) else "the keeper is starting"
+        )
 
     def status(self, caller: Caller) -> dict[str, Any]:
         machine, config = self._writer.machine, self._settings.config

@@ -6,7 +6,8 @@ import math
 from typing import Any, NamedTuple
 
 from .job import ACTIVE, UNFINISHED, Job, State
-from .workflow import FILE
+from .mirrored import MirroredJob
+from .workflow import is_workflow
 
 HOUR = 3600
 LAST_TIME = 4_102_444_800  # the year 2100
@@ -58,20 +59,29 @@ def _moment(job: Job, name: str) -> float:
     return value if type(value) in (int, float) and 0 < value < LAST_TIME else 0
 
 
+def _is_workflow(job: Job) -> bool:
+    return is_workflow(job.cluster) and not isinstance(job, MirroredJob)
+
+
+def _pools_own(job: Job, name: str) -> float:
+    """In a yard, only a user could have set it."""
+    return amount(job, name) if isinstance(job, MirroredJob) else 0
+
+
 def holdings(job: Job) -> tuple[float, float, float]:
     """The CPUs, GPUs and megabytes that an attempt of it takes."""
-    if FILE in job.cluster.ad:
+    if _is_workflow(job):
         return 0, 0, 0
     return (
-        amount(job, "CpusProvisioned") or math.ceil(amount(job, "RequestCpus")) or 1,
-        amount(job, "RequestGPUs") or amount(job, "RequestGpus"),
+        _pools_own(job, "CpusProvisioned") or math.ceil(amount(job, "RequestCpus")) or 1,
+        amount(job, "RequestGPUs") or _pools_own(job, "RequestGpus"),
         amount(job, "MemoryProvisioned") or amount(job, "RequestMemory"),
     )
 
 
 def record_of(job: Job, now: float) -> Record | None:
     """None for a workflow's own job, which only stands for others. `now` matters only while it runs."""
-    if FILE in job.cluster.ad:
+    if _is_workflow(job):
         return None
     owner, submitted, ended = job.get("Owner"), _moment(job, "QDate"), None
     if job.state not in UNFINISHED:
@@ -81,7 +91,7 @@ def record_of(job: Job, now: float) -> Record | None:
     if not (last := _moment(job, "JobCurrentStartDate") or _moment(job, "JobStartDate")):
         return Record(*who, submitted or ended or now, ended)
     first, earlier = min(last, _moment(job, "JobStartDate") or last), amount(job, "RemoteWallClockTime")
-    cpu_seconds = amount(job, "CumulativeRemoteUserCpu") + amount(job, "CumulativeRemoteSysCpu") or (
+    cpu_seconds = _pools_own(job, "CumulativeRemoteUserCpu") + _pools_own(job, "CumulativeRemoteSysCpu") or (
         amount(job, "RemoteUserCpu") + amount(job, "RemoteSysCpu")
     )
     if job.state in ACTIVE or (job.attempt_started and ended is None):
@@ -95,7 +105,7 @@ def record_of(job: Job, now: float) -> Record | None:
             last = first
     runs = ((first, earlier), (last, length)) if earlier or first < last else ((last, length),)
     cpus, gpus, megabytes = holdings(job)
-    used = amount(job, "ResidentSetSize") / 1024 or amount(job, "MemoryUsage")
+    used = math.ceil(amount(job, "ResidentSetSize") / 1024) or amount(job, "MemoryUsage")
     submitted = min(first, submitted or first)
     ended = ended if ended is None else max(ended, last)
     return Record(*who, submitted, ended, runs, cpus, gpus, cpu_seconds, megabytes, used)

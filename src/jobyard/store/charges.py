@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import apsw
 
@@ -20,12 +20,19 @@ def _upsert(table: str, keys: int, columns: tuple[str, ...]) -> str:
     return f"INSERT INTO {table} VALUES ({places}) ON CONFLICT DO UPDATE SET {sums}"
 
 
+_MOST_GATHERED = 10_000
 _ADD_USAGE = _upsert("usage", 4, usage.MEASURES)
 _ADD_CHANGES = _upsert("timeline", 2, timeline.COLUMNS)
+_ADD_ENDINGS = (
+    "INSERT INTO meta VALUES ('jobs_' || ?, ?) ON CONFLICT DO UPDATE SET value = value + excluded.value"
+)
+
+ENDINGS = usage.MEASURES[:3]
+"""`meta` counts each, as jobs_succeeded and so on. Unlike the sums, these counts never fall."""
 
 
 class Charges(Part):
-    """A job is charged while its state is a final one. Dropping it from history takes nothing back."""
+    """A job is charged as it passes into history. Dropping it from there takes nothing back."""
 
     def __init__(self, connection: apsw.Connection) -> None:
         super().__init__(connection)
@@ -33,8 +40,8 @@ class Charges(Part):
         self._changes = timeline.Changes()
 
     def add(self, job: Job, sign: int = 1) -> None:
-        """Does nothing for an unfinished job. A sign of -1 takes back what the same ad was charged."""
-        if job.state not in UNFINISHED and (record := usage.record_of(job, 0)):
+        """Does nothing for a job in the queue. A sign of -1 takes back what the same ad was charged."""
+        if job.finished is not None and (record := usage.record_of(job, 0)):
             self._sums.add(record, sign)
             self._changes.add(record, sign)
 
@@ -54,6 +61,8 @@ class Charges(Part):
             for (hour, owner, batch, uid), each in sums.items()
         ]
         self._write(_ADD_USAGE, rows)
+        endings = [(name, int(sum(each[i] for each in sums.values()))) for i, name in enumerate(ENDINGS)]
+        self._write(_ADD_ENDINGS, [ending for ending in endings if ending[1] > 0])
         oldest = int(time.time()) - timeline.FINE_SECONDS_KEPT
         coarse = timeline.regrouped(changes.items(), timeline.COARSE)
         self._write(_ADD_CHANGES, [(timeline.COARSE, start, *each) for start, each in coarse.items()])
@@ -65,6 +74,14 @@ class Charges(Part):
         """What is gathered and not yet written."""
         self._sums, self._changes = usage.Sums(), timeline.Changes()
 
-    def erase(self) -> None:
-        self.discard()
-        self._db.execute("DELETE FROM usage; DELETE FROM timeline")
+    def make_up_for_lost(self, jobs: Iterable[Job]) -> None:
+        """After a salvage or a migration, which leave the sums empty."""
+        if self.meta("uncharged"):
+            self._db.execute(
+                "DELETE FROM usage; DELETE FROM timeline; DELETE FROM meta WHERE name = 'uncharged'"
+            )
+            for job in jobs:
+                self.add(job)
+                if len(self._changes) + len(self._sums) > _MOST_GATHERED:
+                    self.write()
+            self.write()
