@@ -82,6 +82,11 @@ class _Desk:
 
         return remove(spool, names)
 
+    def remove_output(self, directory: str, runs: list[list[int]]) -> None:
+        from .old_output import remove_output
+
+        remove_output(directory, runs)
+
     def read_file(self, path: str, offset: int, count: int) -> tuple[str, int] | None:
         from base64 import b64encode
 

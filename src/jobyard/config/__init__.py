@@ -12,7 +12,7 @@ from jobyard.errors import InputError
 from jobyard.units import parse_duration
 
 from .engines import KINDS, EngineConfig, read_engines
-from .retention import Retention, read_retention
+from .retention import HistoryLimits, Retention, read_history_limits, read_retention
 from .sharing import Sharing, read_sharing
 from .sinks import SinkConfig, read_sinks
 from .table import Table, amount, megabytes, of_type
@@ -41,6 +41,7 @@ class Config:
     locations: dict[str, str] = field(default_factory=dict)
     sinks: tuple[SinkConfig, ...] = ()
     retention: Retention = field(default_factory=Retention)
+    history: HistoryLimits = field(default_factory=HistoryLimits)
     sharing: Sharing = field(default_factory=Sharing)
     warnings: tuple[str, ...] = ()
 
@@ -136,7 +137,7 @@ def _read(top: Table) -> Config:
     others, engine_warnings = read_engines(engines)
     sinks, sink_warnings = read_sinks(top.table("sinks"))
     sharing, sharing_warnings = read_sharing(top.table("shared"))
-    events = top.table("events")
+    events, history = top.table("events"), top.table("history")
     return Config(
         default_engine=top.take("default_engine", lambda name: _engine(name, list(others)), "local"),
         engines=others,
@@ -150,11 +151,13 @@ def _read(top: Table) -> Config:
         locations=top.table("locations").each(text),
         sinks=sinks,
         retention=read_retention(events),
+        history=read_history_limits(history),
         sharing=sharing,
         warnings=(
             *top.unknown(),
             *local.unknown(),
             *events.unknown(),
+            *history.unknown(),
             *sink_warnings,
             *sharing_warnings,
             *engine_warnings,

@@ -1,4 +1,4 @@
-"""The [events] section: how much of the past the store keeps."""
+"""The [events] and [history] sections: how much of the past the store keeps."""
 
 from __future__ import annotations
 
@@ -17,6 +17,14 @@ class Retention:
     size: int = 1024 * MEGABYTE
     unread_size: int = 4096 * MEGABYTE
     """The limit while a consumer, a user log or a mail still needs the oldest events."""
+
+
+@dataclass(frozen=True)
+class HistoryLimits:
+    """With neither, history is kept for ever."""
+
+    seconds: int | None = None
+    jobs: int | None = None
 
 
 def _seconds(value: Any) -> int:
@@ -41,3 +49,13 @@ def read_retention(section: Table) -> Retention:
         place = section.place("max_unread_size")
         raise InputError(f"{place}: max_unread_size: must be at least max_size\n  lower max_size as well")
     return Retention(section.take("keep_for", _seconds, Retention.seconds), size, unread_size)
+
+
+def _jobs(value: Any) -> int:
+    if type(value) is not int or not 1 <= value < 2**62:
+        raise ValueError("must be a whole number, 1 or more; leave it out to keep every job")
+    return value
+
+
+def read_history_limits(section: Table) -> HistoryLimits:
+    return HistoryLimits(section.take("keep_for", _seconds, None), section.take("max_jobs", _jobs, None))

@@ -63,7 +63,9 @@ def rebuild(yard: Yard, draft: Draft) -> Losses:
         "lost_job_count": len(lost_jobs),
         "lost_commands": _cluster_spans(lost_clusters),
         "uncounted_clusters": _cluster_spans(uncounted),
-        "untraced_clusters": _gaps(list(sizes), last_cluster),
+        "untraced_clusters": _gaps(
+            [*((each, each) for each in sizes), *draft.ledger.history.dropped()], last_cluster
+        ),
         "lost_events": lost_events,
         "more_events_may_be_lost": may_be_more,
         "held_jobs": _job_spans(held),
@@ -165,6 +167,7 @@ def _cluster_spans(ids: list[int]) -> list[str]:
     return [_span(str(first), str(last)) for first, last in _runs(ids)]
 
 
-def _gaps(ids: list[int], last: int) -> list[str]:
-    neighbours = zip([0, *ids], [*ids, last + 1], strict=True)
+def _gaps(runs: list[tuple[int, int]], last: int) -> list[str]:
+    runs = sorted(runs)
+    neighbours = zip([0, *(end for _, end in runs)], [*(start for start, _ in runs), last + 1], strict=True)
     return [_span(str(before + 1), str(after - 1)) for before, after in neighbours if after - before > 1]

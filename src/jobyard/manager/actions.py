@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -220,7 +221,10 @@ def for_each(
     counts_before = {job_id: ledger.counts(job_id) for job_id in named}
     matches = constraint(targets.where)
     changed_keys, warning = [], None
+    is_dropped = functools.cache(ledger.history.is_dropped)
     for key in candidates(ledger, name, targets) if keys is None else keys:
+        if is_dropped(cluster_of(key)):
+            continue
         job = turn.job(key)
         if matches(job) and (events := change(job)) is not None:
             changed_keys.append(key)

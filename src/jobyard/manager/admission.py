@@ -135,7 +135,11 @@ def new_cluster(
     turn: Turn, spec: ClusterSpec, prerequisites: list[JobId], owner: Caller, engine: dict[str, Any]
 ) -> Cluster:
     ledger = turn.ledger
-    if spec.id is not None and (not 1 <= spec.id <= ledger.meta("last_cluster") or ledger.cluster(spec.id)):
+    if spec.id is not None and (
+        not 1 <= spec.id <= ledger.meta("last_cluster")
+        or ledger.cluster(spec.id)
+        or ledger.history.is_dropped(spec.id)
+    ):
         raise InputError(f"cluster {spec.id} is not an unused, reserved id")
     now = int(turn.now)
     ad = {**attributes.INITIAL, "JobUmask": 0o022, **spec.ad}

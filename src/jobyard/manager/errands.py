@@ -16,6 +16,7 @@ from jobyard.yard import Yard, of_user
 
 from .chores import PerUser
 from .mail import Mail
+from .old_output import OldOutput
 from .storeaccess import StoreAccess
 from .sweep import Sweeper, may_hold_anything
 from .userlogs import UserLogs
@@ -33,6 +34,9 @@ class Errands:
             )
         )
         self._mail = PerUser(lambda uid: Mail(Clerk(clerks, uid), access, uid))
+        self._old_output = PerUser(
+            lambda uid: OldOutput(Clerk(clerks, uid), access, uid, of_user(yard.output, uid))
+        )
         self._sweepers = PerUser(
             lambda uid: Sweeper(
                 Clerk(clerks, uid),
@@ -45,6 +49,7 @@ class Errands:
     async def start(self) -> None:
         backlogs = await self._access.read(lambda store: store.backlogs.waiting())
         spools = [uid for uid in self._yard.users() if may_hold_anything(of_user(self._yard.spool, uid))]
+        spools += await self._access.read(lambda store: store.history.owners_of_output())
         self.notice(backlogs, spools)
 
     def notice(self, backlogs: Iterable[tuple[Backlog, int | None]], spools: Iterable[int | None]) -> None:
@@ -52,6 +57,7 @@ class Errands:
             (self._logs if backlog == "log_backlog" else self._mail).notice(uid)
         for uid in spools:
             self._sweepers.notice(uid)
+            self._old_output.notice(uid)
 
     async def logs_written(self, uid: int | None, seconds: float) -> None:
         """Lets a program read its log as soon as a command returns, unless that takes too long."""
@@ -73,7 +79,7 @@ class Errands:
         await asyncio.gather(*(self.logs_written(uid, seconds) for uid in self._logs.chores))
 
     def finish(self) -> None:
-        for chores in (self._logs, self._mail, self._sweepers):
+        for chores in (self._logs, self._mail, self._sweepers, self._old_output):
             chores.finish()
 
 

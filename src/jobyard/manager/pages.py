@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import functools
 import json
 import math
 import re
@@ -11,7 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from jobyard.classad import ClassAd, Expr, evaluate, references, truth
+from jobyard.classad import ClassAd, evaluate, references, truth
 from jobyard.errors import InputError
 from jobyard.model.constraint import constraint_tree
 from jobyard.model.ids import parse_id
@@ -73,7 +74,7 @@ class Page:
         states = [State[name.upper()] for name in query.state]
         after = None if self.token is None else self._place_of(self.token)
         search = Search(query.scope, where, now, states, spans, self._order, self._descending, after)
-        searcher, matches = Searcher(store, search), _matcher(where, states, query.ids, now)
+        searcher, matches = Searcher(store, search), _matcher(store, search, query.ids)
         if (found := searcher.candidates()) is not None:
             return self._take(found, matches, pace.goes_on)
         try:
@@ -138,13 +139,16 @@ def _order_of(query: Query) -> tuple[str, bool]:
     return found[2], bool(found[1])
 
 
-def _matcher(where: Expr | None, states: list[State], ids: list[str], now: float) -> Callable[[Job], bool]:
+def _matcher(store: Reader, search: Search, ids: list[str]) -> Callable[[Job], bool]:
+    where, states, now = search.where, search.states, search.now
+    is_dropping = store.history.being_dropped() is not None
+    is_dropped = functools.lru_cache(256)(store.history.is_dropped)
     named = {job_id.keys[0] for job_id in map(parse_id, ids) if job_id.proc is not None}
     # The SQL takes it for the clock, so no job may give it another meaning.
     clock = {"CurrentTime": int(now)} if where and "currenttime" in references(where) else None
 
     def matches(job: Job) -> bool:
-        if states and job.state not in states:
+        if (states and job.state not in states) or (is_dropping and is_dropped(job.cluster.id)):
             return False
         if job.is_deferred and job.state is State.IDLE and job.key not in named:
             return False

@@ -13,6 +13,10 @@ from jobyard.store.reader import Reader
 
 
 def first_job(store: Reader, job_id: JobId) -> Job:
+    if store.history.is_dropped(job_id.cluster):
+        raise UnknownJobError(
+            f"job {job_id} is no longer kept in history\n  [history] in config.toml says how much is kept"
+        )
     job = next(store.jobs(*job_id.keys), None)
     if job is None:
         raise UnknownJobError(
@@ -28,8 +32,9 @@ def first_job(store: Reader, job_id: JobId) -> Job:
 def known_ids(store: Reader, texts: list[str]) -> list[JobId]:
     """Refuses them all if one is malformed or unknown."""
     ids = [parse_id(text) for text in texts]
+    is_dropping = bool(ids) and store.history.being_dropped() is not None
     for job_id in ids:
-        if job_id.submitted is not None or not any(store.counts(job_id)):
+        if is_dropping or job_id.submitted is not None or not any(store.counts(job_id)):
             first_job(store, job_id)
     return without_overlaps(ids)
 

@@ -26,6 +26,7 @@ from jobyard.store.database import DiskFullError
 from jobyard.store.ledger import Ledger
 from jobyard.store.turn import Turn
 
+from .forgetting import Forgetter
 from .gates import update_gates
 from .intake import admit_more
 from .retention import Pruner
@@ -71,6 +72,7 @@ class Writer(threading.Thread):
         self._wake_at: float | None = 0.0
         self._connections: dict[int | None, Connection] = {}
         self._pruner = Pruner()
+        self._forgetter = Forgetter()
         self._conductor = Conductor()
 
     def request(self, work: Callable[[Turn], T]) -> Future[T]:
@@ -170,8 +172,11 @@ class Writer(threading.Thread):
         self.machine = turn.machine
         self.engine.send_orders()
         prune_at = None if self._space.is_full else self._pruner.tend(ledger, self.config.retention, turn.now)
+        forget_at = None if self.is_stopping else self._forgetter.tend(turn, self.config.history)
         self._on_commit(turn)
-        self._wake_at = min((timer for timer in (*timers, prune_at) if timer is not None), default=None)
+        self._wake_at = min(
+            (timer for timer in (*timers, prune_at, forget_at) if timer is not None), default=None
+        )
         return outcomes
 
     def _do(self, task: _Task, turn: Turn) -> Any:

@@ -54,7 +54,7 @@ class Ledger(Reader):
         self.new_backlogs: set[tuple[Backlog, int | None]] = set()
         """Whose logs or mail have gained events, since the manager last cleared this."""
         self.charges = Charges(connection)
-        self._indexes = Indexes(connection)
+        self.indexes = Indexes(connection)
         self._attempting: dict[int, Job] = {}
         self._changed: dict[int, Job] = {}
         self._events: list[Row] = []
@@ -165,7 +165,7 @@ class Ledger(Reader):
                stop_reason = ?, finished = ?, attrs = ?, ({INDEXED_COLUMNS}) = ({_TERMS}) WHERE key = ?""",
             rows,
         )
-        self._indexes.cover(self._changed)
+        self.indexes.cover(self._changed)
         self._write("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, unixepoch())", self._events)
         if self._events:
             self.events.grow(len(self._events), sum(len(row[4]) + len(row[8] or "") for row in self._events))
@@ -258,7 +258,7 @@ class Ledger(Reader):
                 ends += (key + start, key + end - 1)
                 start = end
             self._write(_INSERT_JOBS, rows)
-            self._indexes.cover(ends)
+            self.indexes.cover(ends)
 
     def set_gate(self, cluster_id: int, gate: Gate, prerequisites: list[JobId]) -> None:
         self.flush()
@@ -268,6 +268,10 @@ class Ledger(Reader):
             self._write("DELETE FROM dependents WHERE prerequisite = ? AND cluster = ?", rows)
         self._clusters.pop(cluster_id, None)
         self._attempting.clear()
+
+    def delete_cluster(self, cluster_id: int) -> None:
+        self.history.delete_cluster(cluster_id)
+        self._clusters.pop(cluster_id, None)
 
     def set_admitted(self, cluster_id: int, admitted: int | None) -> None:
         self.flush()

@@ -18,6 +18,7 @@ from .backlogs import Backlogs
 from .consumers import Consumers
 from .database import DamagedStoreError
 from .events import Events
+from .history import History
 from .part import Part
 from .schema import MIGRATIONS
 from .sources import Sources
@@ -50,6 +51,7 @@ class Reader(Part):
         self.events = Events(connection)
         self.backlogs = Backlogs(connection)
         self.consumers = Consumers(connection)
+        self.history = History(connection)
         self.sources = Sources(connection)
         self.workflows = Workflows(connection)
         self._capture_directory = capture_directory

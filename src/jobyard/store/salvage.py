@@ -44,6 +44,7 @@ class Draft:
         self.doubtful_workflows: set[int] = set()
         self._db = apsw.Connection(path)
         self.ledger = Ledger(self._db, capture_directory)
+        self._is_dropped = self.ledger.history.is_dropped
         self._meta: dict[str, Any] = {}
         self._current_meta: dict[str, Any] = {}
         self._tallied: Counter[int] = Counter()
@@ -69,6 +70,9 @@ class Draft:
             for record in pages.records(_first_roots()):
                 if found := recognise(record):
                     self._take(*found, record.is_current)
+        self.ledger.history.purge(time.time())
+        self.doubtful_jobs = {key for key in self.doubtful_jobs if not self._is_dropped(cluster_of(key))}
+        self.doubtful_workflows = {each for each in self.doubtful_workflows if not self._is_dropped(each)}
         if self._current_meta.get("last_cluster", clusters_given_out) < clusters_given_out:
             # The log that had the last commits is gone without trace.
             self._current_meta.clear()
@@ -115,7 +119,7 @@ class Draft:
             for admitted in json.loads(reply).get("clusters", ()):
                 at_least(admitted["id"], admitted["count"])
                 counted.add(admitted["id"])
-        return dict(sorted(sizes.items())), counted
+        return {each: sizes[each] for each in sorted(sizes) if not self._is_dropped(each)}, counted
 
     def missing_keys(self, cluster_id: int, size: int) -> list[int]:
         first, last = JobId(cluster_id).keys
@@ -151,7 +155,9 @@ class Draft:
         last_attempt = max([last_attempt, self._number("last_attempt"), *ledger.attempts()])
         is_exact = self._current_meta.get("last_attempt") == last_attempt
         ledger.set_meta("last_attempt", last_attempt if is_exact else last_attempt + _ATTEMPTS_SKIPPED)
-        last_cluster = max(last_cluster, self._number("last_cluster"))
+        last_cluster = max(
+            [last_cluster, self._number("last_cluster"), *(last for _, last in ledger.history.dropped())]
+        )
         ledger.set_meta("last_cluster", last_cluster)
         return last_cluster
 

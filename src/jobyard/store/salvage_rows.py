@@ -92,6 +92,7 @@ _WITH_ROWID: dict[str, tuple[_Test, ...]] = {
         *(*[_optional(_is_count)] * 3, *[_json_of(dict)] * 2, *[_json_of(list)] * 2),
     ),
     "joins": (_is_part_key, _is_count, _json_of(list), _json_of(list)),
+    "dropped": (_is_cluster_id, _is_cluster_id, _is_time),
     "descriptions": (_is_part_key, _json_of(list)),
     "log_backlog": (_is_count, _json_of(str), _optional(_is_count), _optional(_is_word)),
     "mail_backlog": (_is_count, _json_of(str), _optional(_is_count)),

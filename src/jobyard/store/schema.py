@@ -207,6 +207,16 @@ MIGRATIONS = [
     ) STRICT, WITHOUT ROWID;
     """,
     ROLLUPS,
+    """
+    -- Runs of cluster ids that retention dropped from history, each with when it last grew.
+    CREATE TABLE dropped (first INTEGER PRIMARY KEY, last INTEGER NOT NULL, time REAL NOT NULL) STRICT;
+    -- Those of them that still have rows.
+    CREATE TABLE dropping (cluster INTEGER PRIMARY KEY) STRICT;
+    -- Runs of keys of dropped jobs whose captured output has yet to be removed.
+    CREATE TABLE output_backlog (first INTEGER PRIMARY KEY, last INTEGER NOT NULL, uid INTEGER)
+        STRICT, WITHOUT ROWID;
+    CREATE INDEX dependents_by_cluster ON dependents (cluster);
+    """,
 ]
 FIRST_INDEXED = 4
 """The migration after which the jobs that a store already has must be indexed."""
