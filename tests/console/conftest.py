@@ -43,7 +43,9 @@ def page(browser, console):
     faults = []
     context.on("weberror", lambda error: faults.append(error.error.stack))
     context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    context.on("request", lambda request: request.url.startswith(console.origin) or faults.append(request.url))
+    context.on(
+        "request", lambda request: request.url.startswith(console.origin) or faults.append(request.url)
+    )
     context.on(
         "console",
         lambda said: said.type == "error" and "Failed to load" not in said.text and faults.append(said.text),

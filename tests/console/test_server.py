@@ -21,7 +21,12 @@ def test_nothing_is_shown_or_done_without_the_token(yard, console):
     for page in ("/", "/?token=wrong", "/?token=%ff", "/?token="):
         assert console.ask(page, Authorization=None).status == 401
 
-    requests = [("/v1/jobs", None), ("/live", None), ("/tail/1.0/Out", None), ("/v1/actions/rm", {"all": True})]
+    requests = [
+        ("/v1/jobs", None),
+        ("/live", None),
+        ("/tail/1.0/Out", None),
+        ("/v1/actions/rm", {"all": True}),
+    ]
     wrong = [None, "Bearer", "Bearer wrong", f"Bearer {console.token[:-1]}", "Bearer é", console.token]
     for path, body in requests:
         for authorization in wrong:
@@ -106,7 +111,9 @@ def test_it_stops_on_ctrl_c_with_a_page_open_and_the_manager_frozen(yard, consol
         next_news(stream, lambda away: away is None)
         os.kill(manager, signal.SIGSTOP)
         try:
-            head = f"GET /v1/jobs HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {console.token}\r\n\r\n"
+            head = (
+                f"GET /v1/jobs HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {console.token}\r\n\r\n"
+            )
             waiting.sendall(head.encode())
             assert console.ask("/").status == 200
             console.process.send_signal(signal.SIGINT)

@@ -52,11 +52,9 @@ class Keys:
         return scheme.lower() == "bearer" and _same(token, self.token)
 
     def opens_page(self, request: Request) -> bool:
-        return (
-            _same(request.query_params.get("token"), self.token)
-            or _same(request.cookies.get(self._cookie_name), self._cookie)
-            or self.opens_data(request)
-        )
+        if "token" in request.query_params:  # the page asks in this way whether a token is right
+            return _same(request.query_params["token"], self.token)
+        return _same(request.cookies.get(self._cookie_name), self._cookie) or self.opens_data(request)
 
     def remember(self, response: Response) -> None:
         response.set_cookie(self._cookie_name, self._cookie, httponly=True, samesite="lax")

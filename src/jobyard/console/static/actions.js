@@ -33,10 +33,19 @@ function dismiss() {
 }
 
 function outcome(verb, { changed, nodes = 0, unaffected, warnings }) {
-  const parts = [(changed > nodes || !nodes) && plural(changed - nodes, "job"), nodes && plural(nodes, "node")];
-  const left = unaffected.slice(0, 3).map(({ id, states }) => `${id} (${states.join(", ")})`).join(", ");
+  const parts = [
+    (changed > nodes || !nodes) && plural(changed - nodes, "job"),
+    nodes && plural(nodes, "node"),
+  ];
+  const left = unaffected
+    .slice(0, 3)
+    .map(({ id, states }) => `${id} (${states.join(", ")})`)
+    .join(", ");
   const more = unaffected.length > 3 ? ` and ${unaffected.length - 3} more` : "";
-  const lines = [`${parts.filter(Boolean).join(" and ")} ${ACTIONS[verb].done}`, left && `Unchanged: ${left}${more}`];
+  const lines = [
+    `${parts.filter(Boolean).join(" and ")} ${ACTIONS[verb].done}`,
+    left && `Unchanged: ${left}${more}`,
+  ];
   return [...lines, ...warnings].filter(Boolean).join("\n  ");
 }
 
@@ -55,7 +64,8 @@ async function perform(verb, subject, reason) {
 }
 
 function begin(verb, subject) {
-  const losesWork = verb === "hold" && subject.states.some((state) => ["running", "suspended"].includes(state));
+  const losesWork =
+    verb === "hold" && subject.states.some((state) => ["running", "suspended"].includes(state));
   if (verb !== "rm" && !losesWork && !subject.isOpenEnded) return perform(verb, subject);
   question = { verb, subject };
   redraw();
@@ -73,7 +83,8 @@ export function actionButtons(subject) {
 }
 
 export function modal(label, onclose, ...body) {
-  const after = (element) => element.open || element.dataset.shown || ((element.dataset.shown = 1), element.showModal());
+  const after = (element) =>
+    element.open || element.dataset.shown || ((element.dataset.shown = 1), element.showModal());
   return h("dialog", { key: label, "aria-label": label, after, onclose }, h("h2", {}, label), body);
 }
 
@@ -90,17 +101,41 @@ function confirmation() {
     question = null;
     redraw();
   };
-  return modal(`${ACTIONS[verb].label} ${subject.name}?`, onclose, h("form", { onsubmit },
-    subject.targets.where && h("pre", {}, subject.targets.where),
-    CONSEQUENCES[verb] && h("p", {}, CONSEQUENCES[verb]),
-    h("label", {}, "Reason (optional)", h("input", { name: "reason", maxlength: 4000, autocomplete: "off" })),
-    h("footer", {},
-      h("button", { type: "button", onclick: closeModal }, "Cancel"),
-      h("button.primary", { class: verb === "rm" && "danger" }, ACTIONS[verb].label))));
+  return modal(
+    `${ACTIONS[verb].label} ${subject.name}?`,
+    onclose,
+    h(
+      "form",
+      { onsubmit },
+      subject.targets.where && h("pre", {}, subject.targets.where),
+      CONSEQUENCES[verb] && h("p", {}, CONSEQUENCES[verb]),
+      h(
+        "label",
+        {},
+        "Reason (optional)",
+        h("input", { name: "reason", maxlength: 4000, autocomplete: "off" }),
+      ),
+      h(
+        "footer",
+        {},
+        h("button", { type: "button", onclick: closeModal }, "Cancel"),
+        h("button.primary", { class: verb === "rm" && "danger" }, ACTIONS[verb].label),
+      ),
+    ),
+  );
 }
 
 export const overlays = () => [
   question && confirmation(),
-  h("div.notes", { key: "notes", role: "status" }, note && h("div.note", { class: note.isBad && "bad" },
-    h("div", {}, message(note.text)), h("button.quiet", { "aria-label": "Dismiss", onclick: dismiss }, "×"))),
+  h(
+    "div.notes",
+    { key: "notes", role: "status" },
+    note &&
+      h(
+        "div.note",
+        { class: note.isBad && "bad" },
+        h("div", {}, message(note.text)),
+        h("button.quiet", { "aria-label": "Dismiss", onclick: dismiss }, "×"),
+      ),
+  ),
 ];

@@ -11,7 +11,8 @@ export const ROW_ATTRIBUTES = `ClusterId ProcId JobStatus JobBatchName Cmd Argv0
 
 export const idOf = (ad) => `${ad.ClusterId}.${ad.ProcId}`;
 export const isActive = (ad) => [2, 6, 7].includes(ad.JobStatus);
-export const textOf = (value) => (typeof value === "string" ? plain(value) : value == null ? "" : literal(value));
+export const textOf = (value) =>
+  typeof value === "string" ? plain(value) : value == null ? "" : literal(value);
 export const nameOf = (ad) => textOf(ad.DAGNodeName ?? ad.JobBatchName);
 
 export function stateOf(ad) {
@@ -33,7 +34,8 @@ export function runTimeOf(ad) {
 }
 
 function argumentsOf({ Arguments: quoted, Args: bare }) {
-  if (typeof quoted !== "string" || !quoted) return (typeof bare === "string" && bare.match(/[^ \t\r\n]+/g)) || [];
+  if (typeof quoted !== "string" || !quoted)
+    return (typeof bare === "string" && bare.match(/[^ \t\r\n]+/g)) || [];
   const unquote = (word) => word.replace(/'((?:[^']|'')*)'/g, (_, inside) => inside.replaceAll("''", "'"));
   return (quoted.slice(0, 20_000).match(/(?:[^ \t\r\n']|'[^']*')+/g) ?? []).map(unquote);
 }
@@ -43,7 +45,8 @@ export function commandOf(ad) {
   return typeof program === "string" ? plain(shellWords([program, ...argumentsOf(ad)])) : "";
 }
 
-export const quoted = (text) => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n").replaceAll("\r", "\\r")}"`;
+export const quoted = (text) =>
+  `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n").replaceAll("\r", "\\r")}"`;
 
 /** A value as it is written in a ClassAd. */
 export function literal(value) {
@@ -52,7 +55,9 @@ export function literal(value) {
   if (Array.isArray(value)) return `{${value.map(literal).join(", ")}}`;
   if (typeof value !== "object") return String(value);
   if (typeof value.expr === "string") return plain(value.expr);
-  return `[${Object.entries(value).map(([name, each]) => `${plain(name)} = ${literal(each)}`).join("; ")}]`;
+  return `[${Object.entries(value)
+    .map(([name, each]) => `${plain(name)} = ${literal(each)}`)
+    .join("; ")}]`;
 }
 
 export function attribute(ad, name) {

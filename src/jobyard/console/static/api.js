@@ -42,7 +42,9 @@ export async function offerToken(token) {
 /** A lone surrogate stands for a byte that is not UTF-8, and goes as that byte. */
 export function escape(text) {
   const stray = (char) => `%${(char.charCodeAt(0) & 0xff).toString(16)}`;
-  return [...String(text)].map((char) => (/\p{Cs}/u.test(char) ? stray(char) : encodeURIComponent(char))).join("");
+  return [...String(text)]
+    .map((char) => (/\p{Cs}/u.test(char) ? stray(char) : encodeURIComponent(char)))
+    .join("");
 }
 
 export function queryText(query) {
@@ -83,7 +85,7 @@ async function listen(tell, connection) {
   try {
     const reply = await send("/live", { signal: connection.signal });
     const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
-    for (let rest = "", part; !(part = await reader.read()).done; ) {
+    for (let rest = "", part; !(part = await reader.read()).done;) {
       clearTimeout(watchdog);
       watchdog = watch();
       const lines = (rest + part.value).split("\n");

@@ -3,7 +3,9 @@
 import { h, redraw } from "./dom.js";
 import { clock, day, moment, number } from "./format.js";
 
-const TIME_STEPS = [60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800, 604800, 1209600];
+const TIME_STEPS = [
+  60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800, 604800, 1209600,
+];
 const MOST_TIME_TICKS = 5;
 
 let picked = null;
@@ -35,13 +37,19 @@ const amount = (value) => number(value, value < 10 ? 1 : 0);
 export function chart({ title, start, step, series, capacity }) {
   const count = series[0].values.length;
   const levels = [Array(count).fill(0)];
-  for (const { values } of series) levels.push(values.map((value, index) => (value ?? 0) + levels.at(-1)[index]));
+  for (const { values } of series)
+    levels.push(values.map((value, index) => (value ?? 0) + levels.at(-1)[index]));
   const peak = Math.max(...levels.at(-1));
   const scale = scaleFor(Math.max(peak, capacity ?? 0));
   const y = (value) => (100 - (100 * value) / scale.at(-1)).toFixed(2);
-  const edge = (level) => level.flatMap((value, index) => [`${index},${y(value)}`, `${index + 1},${y(value)}`]);
-  const area = ({ name, state }, layer) => h("polygon", { key: name, "data-state": state,
-    points: [...edge(levels[layer + 1]), ...edge(levels[layer]).reverse()].join(" ") });
+  const edge = (level) =>
+    level.flatMap((value, index) => [`${index},${y(value)}`, `${index + 1},${y(value)}`]);
+  const area = ({ name, state }, layer) =>
+    h("polygon", {
+      key: name,
+      "data-state": state,
+      points: [...edge(levels[layer + 1]), ...edge(levels[layer]).reverse()].join(" "),
+    });
   const rule = (value, kind) => h("line", { class: kind, x1: 0, x2: count, y1: y(value), y2: y(value) });
 
   const at = picked !== null && picked < count ? picked : null;
@@ -58,17 +66,45 @@ export function chart({ title, start, step, series, capacity }) {
   };
   const leave = () => pick(null);
   const reading = ({ name, state, values, current }) =>
-    h("span", { key: name, "data-state": state }, h("b", {}, amount((at === null ? (current ?? values.at(-1)) : values[at]) ?? 0)), ` ${name}`);
+    h(
+      "span",
+      { key: name, "data-state": state },
+      h("b", {}, amount((at === null ? (current ?? values.at(-1)) : values[at]) ?? 0)),
+      capacity > 0 ? ` of ${number(capacity)} ${name}` : ` ${name}`,
+    );
 
-  return h("section.card.chart", { key: title, "aria-label": title },
-    h("header", {}, h("h2", {}, title, at !== null && h("span.muted", {}, ` ${moment(start + at * step, step < 60)}`)),
-      h("span.legend", {}, series.map(reading), capacity > 0 && h("span.muted", {}, `of ${number(capacity)}`))),
-    h("div.plot", { tabindex: 0, role: "img", "aria-label": `${title} over time, at most ${amount(peak)}`,
-      onpointermove, onkeydown, onpointerleave: leave, onblur: leave },
-      h("svg", { viewBox: `0 0 ${count} 100`, preserveAspectRatio: "none" },
-        scale.map((value) => rule(value, "grid")), series.map(area), capacity > 0 && rule(capacity, "limit"),
-        at !== null && h("line.cursor", { x1: at + 0.5, x2: at + 0.5, y1: 0, y2: 100 })),
+  return h(
+    "section.card.chart",
+    { key: title, "aria-label": title },
+    h(
+      "header",
+      {},
+      h("h2", {}, title, at !== null && h("span.muted", {}, ` ${moment(start + at * step, step < 60)}`)),
+      h("span.legend", {}, series.map(reading)),
+    ),
+    h(
+      "div.plot",
+      {
+        tabindex: 0,
+        role: "img",
+        "aria-label": `${title} over time, at most ${amount(peak)}`,
+        onpointermove,
+        onkeydown,
+        onpointerleave: leave,
+        onblur: leave,
+      },
+      h(
+        "svg",
+        { viewBox: `0 0 ${count} 100`, preserveAspectRatio: "none" },
+        scale.map((value) => rule(value, "grid")),
+        series.map(area),
+        capacity > 0 && rule(capacity, "limit"),
+        at !== null && h("line.cursor", { x1: at + 0.5, x2: at + 0.5, y1: 0, y2: 100 }),
+      ),
       scale.map((value) => h("span.y", { style: `top: ${y(value)}%` }, compact(value))),
       timeTicks(start, start + count * step).map(([time, text]) =>
-        h("span.x", { style: `left: ${(100 * (time - start)) / (count * step)}%` }, text))));
+        h("span.x", { style: `left: ${(100 * (time - start)) / (count * step)}%` }, text),
+      ),
+    ),
+  );
 }

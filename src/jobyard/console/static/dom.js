@@ -7,7 +7,10 @@ const drawn = new WeakMap();
 
 const isShown = (child) => child !== null && child !== undefined && child !== false && child !== "";
 const flatten = (children) =>
-  children.flat(Infinity).filter(isShown).map((child) => (child.tag ? child : String(child)));
+  children
+    .flat(Infinity)
+    .filter(isShown)
+    .map((child) => (child.tag ? child : String(child)));
 
 /** `selector` is a tag with classes, as in "span.badge". `key` tells siblings apart; `after` gets the element. */
 export function h(selector, props, ...children) {
@@ -25,7 +28,10 @@ export function patch(parent, ...children) {
     if (!spare.has(name)) spare.set(name, []);
     spare.get(name).push(element);
   }
-  const pairs = flatten(children).map((node) => [spare.get(identity(node))?.pop() ?? create(node, parent), node]);
+  const pairs = flatten(children).map((node) => [
+    spare.get(identity(node))?.pop() ?? create(node, parent),
+    node,
+  ]);
   for (const elements of spare.values()) elements.forEach((element) => element.remove());
   let next = parent.firstChild;
   for (const [element, node] of pairs) {
@@ -61,7 +67,8 @@ function update(element, node) {
 function assign(element, name, value) {
   if (name === "key" || name === "after") return;
   if (name.startsWith("on") || PROPERTIES.has(name)) element[name] = value ?? (name === "value" ? "" : null);
-  else if (name === "style") element.style.cssText = value ?? ""; // the policy forbids the attribute
+  else if (name === "style")
+    element.style.cssText = value ?? ""; // the policy forbids the attribute
   else if (value === null || value === undefined || value === false) element.removeAttribute(name);
   else element.setAttribute(name, value === true ? "" : value);
 }

@@ -6,7 +6,8 @@ export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? 
 export const capital = (text) => (/^[a-z]+( |$)/.test(text) ? text[0].toUpperCase() + text.slice(1) : text);
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
 export const numeric = (value) => (typeof value === "number" ? value : null);
-export const shortened = (text, most) => (text.length > most ? `${[...text].slice(0, most - 1).join("")}…` : text);
+export const shortened = (text, most) =>
+  text.length > most ? `${[...text].slice(0, most - 1).join("")}…` : text;
 
 /** Spells out stray bytes, control characters and those that would turn the text around. */
 export function plain(value) {
@@ -22,7 +23,8 @@ export function duration(seconds) {
   const whole = Math.max(0, Math.round(seconds));
   if (seconds > 0 && seconds < 0.95) return `${Math.max(0.1, seconds).toFixed(1)}s`;
   if (whole < 60) return `${whole}s`;
-  const [big, small, names] = whole < 3600 ? [60, 1, "ms"] : whole < 86400 ? [3600, 60, "hm"] : [86400, 3600, "dh"];
+  const [big, small, names] =
+    whole < 3600 ? [60, 1, "ms"] : whole < 86400 ? [3600, 60, "hm"] : [86400, 3600, "dh"];
   return `${Math.floor(whole / big)}${names[0]} ${two(Math.floor((whole % big) / small))}${names[1]}`;
 }
 
@@ -32,7 +34,11 @@ export function megabytes(amount) {
 }
 
 export const bytes = (size) =>
-  size < 1024 ? plural(size, "byte") : size < 1 << 20 ? `${number(size / 1024)} kB` : megabytes(size / (1 << 20));
+  size < 1024
+    ? plural(size, "byte")
+    : size < 1 << 20
+      ? `${number(size / 1024)} kB`
+      : megabytes(size / (1 << 20));
 
 const two = (value) => String(value).padStart(2, "0");
 export const secondsOf = (time) => (typeof time === "string" ? Date.parse(time) / 1000 : time);
@@ -54,8 +60,14 @@ export const moment = (seconds, withSeconds = true) =>
 export function ago(seconds) {
   const age = now() - seconds;
   if (age < 0 || age >= 86400) return moment(seconds, false);
-  return age < 60 ? "just now" : age < 3600 ? `${Math.floor(age / 60)} min ago` : `${Math.floor(age / 3600)} h ago`;
+  return age < 60
+    ? "just now"
+    : age < 3600
+      ? `${Math.floor(age / 60)} min ago`
+      : `${Math.floor(age / 3600)} h ago`;
 }
 
 export const shellWords = (words) =>
-  words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
+  words
+    .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
+    .join(" ");

@@ -1,7 +1,18 @@
 // The table of jobs. It holds one page, which the manager filters and orders, so its size is no matter.
 
 import { actionButtons } from "./actions.js";
-import { ROW_ATTRIBUTES, STATES, attribute, commandOf, idOf, nameOf, outcomeOf, runTimeOf, stateOf, textOf } from "./ads.js";
+import {
+  ROW_ATTRIBUTES,
+  STATES,
+  attribute,
+  commandOf,
+  idOf,
+  nameOf,
+  outcomeOf,
+  runTimeOf,
+  stateOf,
+  textOf,
+} from "./ads.js";
 import { getPage } from "./api.js";
 import { h, redraw } from "./dom.js";
 import { duration, megabytes, numeric, plain, plural, shortened } from "./format.js";
@@ -20,7 +31,10 @@ const CONSTRAINTS = new Map([
   ["failed", `JobStatus == 4 && ExitCode =!= ${SUCCESS}`],
   ["removed", "JobStatus == 3"],
 ]);
-const STATE_TABS = [["", "All"], ...[...CONSTRAINTS.keys()].map((state) => [state, state[0].toUpperCase() + state.slice(1)])];
+const STATE_TABS = [
+  ["", "All"],
+  ...[...CONSTRAINTS.keys()].map((state) => [state, state[0].toUpperCase() + state.slice(1)]),
+];
 
 const selected = new Map();
 let reachesAll = false;
@@ -71,12 +85,25 @@ function searchForm(route, error) {
     go(changed({ where: where.value.trim(), columns: columns.value.trim() }));
   };
   const field = (name, label, props) =>
-    h("input", { name, value: route.query[name] ?? "", "aria-label": label, autocomplete: "off", spellcheck: "false", ...props });
-  return h("form.search", { onsubmit },
-    field("where", "Constraint", { type: "search", "aria-invalid": Boolean(error && route.query.where) && "true",
-      placeholder: 'Constraint, such as Owner == "ann" && MemoryUsage > 1000' }),
+    h("input", {
+      name,
+      value: route.query[name] ?? "",
+      "aria-label": label,
+      autocomplete: "off",
+      spellcheck: "false",
+      ...props,
+    });
+  return h(
+    "form.search",
+    { onsubmit },
+    field("where", "Constraint", {
+      type: "search",
+      "aria-invalid": Boolean(error && route.query.where) && "true",
+      placeholder: 'Constraint, such as Owner == "ann" && MemoryUsage > 1000',
+    }),
     field("columns", "More columns", { placeholder: "More columns" }),
-    h("button", {}, "Apply"));
+    h("button", {}, "Apply"),
+  );
 }
 
 function tickColumn(ads) {
@@ -87,10 +114,20 @@ function tickColumn(ads) {
   };
   const box = (some, label) => {
     const count = some.filter((ad) => reachesAll || selected.has(idOf(ad))).length;
-    return h("input", { type: "checkbox", "aria-label": label, checked: count === some.length,
-      indeterminate: count > 0 && count < some.length, onchange: ({ target }) => set(some, target.checked) });
+    return h("input", {
+      type: "checkbox",
+      "aria-label": label,
+      checked: count === some.length,
+      indeterminate: count > 0 && count < some.length,
+      onchange: ({ target }) => set(some, target.checked),
+    });
   };
-  return { title: "Select", kind: "tick", head: box(ads, "Select this page"), cell: (ad) => box([ad], `Select ${idOf(ad)}`) };
+  return {
+    title: "Select",
+    kind: "tick",
+    head: box(ads, "Select this page"),
+    cell: (ad) => box([ad], `Select ${idOf(ad)}`),
+  };
 }
 
 function columnsOf(ads, route, within) {
@@ -98,7 +135,13 @@ function columnsOf(ads, route, within) {
   const sorted = (title, name, kind, cell) => {
     const sort = order === name ? "ascending" : order === `-${name}` ? "descending" : null;
     const isDescendingNext = sort ? sort === "ascending" : kind !== "clips";
-    return { title, kind, cell, sort, head: h("a", { href: changed({ order: isDescendingNext ? `-${name}` : name }) }, title) };
+    return {
+      title,
+      kind,
+      cell,
+      sort,
+      head: h("a", { href: changed({ order: isDescendingNext ? `-${name}` : name }) }, title),
+    };
   };
   const titled = (text, kind) => h(kind, { title: shortened(text, 1000) }, shortened(text, 300));
   const state = (ad) => badge(stateOf(ad), [stateOf(ad), outcomeOf(ad)].filter(Boolean).join(" · "));
@@ -108,10 +151,22 @@ function columnsOf(ads, route, within) {
     { title: "State", cell: (ad) => h("span", { title: textOf(ad.HoldReason) || null }, state(ad)) },
     sorted("Name", "JobBatchName", "clips", (ad) => titled(nameOf(ad), "span")),
     sorted("Owner", "Owner", "clips", (ad) => textOf(ad.Owner)),
-    ...extraColumns(route).map((name) => sorted(`${plain(name)} `, name, "clips", (ad) => titled(textOf(attribute(ad, name)), "span"))),
+    ...extraColumns(route).map((name) =>
+      sorted(`${plain(name)} `, name, "clips", (ad) => titled(textOf(attribute(ad, name)), "span")),
+    ),
     { title: "Command", kind: "fills muted", cell: (ad) => titled(commandOf(ad), "code") },
-    sorted("Run time", "RemoteWallClockTime", "right", (ad) => runTimeOf(ad) !== null && duration(runTimeOf(ad))),
-    sorted("Memory", "MemoryUsage", "right", (ad) => numeric(ad.MemoryUsage) !== null && megabytes(ad.MemoryUsage)),
+    sorted(
+      "Run time",
+      "RemoteWallClockTime",
+      "right",
+      (ad) => runTimeOf(ad) !== null && duration(runTimeOf(ad)),
+    ),
+    sorted(
+      "Memory",
+      "MemoryUsage",
+      "right",
+      (ad) => numeric(ad.MemoryUsage) !== null && megabytes(ad.MemoryUsage),
+    ),
     sorted("Submitted", "QDate", "right muted", (ad) => when(numeric(ad.QDate))),
     sorted("Changed", "EnteredCurrentStatus", "right muted", (ad) => when(numeric(ad.EnteredCurrentStatus))),
   ];
@@ -120,23 +175,45 @@ function columnsOf(ads, route, within) {
 function selectionBar(route, within, hasMore) {
   const where = constraintOf(route, within);
   const subject = reachesAll
-    ? { name: "all jobs that match", isOpenEnded: true, targets: { ids: within?.ids ?? [], where },
-        states: CONSTRAINTS.has(route.query.state) ? [route.query.state] : STATES }
-    : { name: plural(selected.size, "job"), states: [...selected.values()], targets: { ids: [...selected.keys()] } };
+    ? {
+        name: "all jobs that match",
+        isOpenEnded: true,
+        targets: { ids: within?.ids ?? [], where },
+        states: CONSTRAINTS.has(route.query.state) ? [route.query.state] : STATES,
+      }
+    : {
+        name: plural(selected.size, "job"),
+        states: [...selected.values()],
+        targets: { ids: [...selected.keys()] },
+      };
   const widen = () => {
     reachesAll = true;
     redraw();
   };
-  return h("div.toolbar", { key: "selection" },
-    h("span", { class: !selected.size && "muted" }, reachesAll ? "All jobs that match, on every page" : selected.size ? `${plural(selected.size, "job")} selected` : "Select jobs to act on them"),
-    Boolean(selected.size && hasMore && where && !reachesAll) && h("button", { onclick: widen }, "Select all that match"),
-    h("div.push", {}, actionButtons({ ...subject, done: clearSelection })));
+  return h(
+    "div.toolbar.selection",
+    {},
+    h(
+      "span",
+      { class: !selected.size && "muted" },
+      reachesAll
+        ? "All jobs that match, on every page"
+        : selected.size
+          ? `${plural(selected.size, "job")} selected`
+          : "Select jobs to act on them",
+    ),
+    Boolean(selected.size && hasMore && where && !reachesAll) &&
+      h("button", { onclick: widen }, "Select all that match"),
+    h("div.push", {}, actionButtons({ ...subject, done: clearSelection })),
+  );
 }
 
 function nothing(route, next) {
   if (next) return empty("None so far. This constraint is slow to check: Next searches on.");
   if (constraintOf(route) || route.query.page) return empty("No job matches.");
-  return empty(prose(route.source ? "This source has no jobs." : "No jobs yet. `jobyard run -- COMMAND` queues one."));
+  return empty(
+    prose(route.source ? "This source has no jobs." : "No jobs yet. `jobyard run -- COMMAND` queues one."),
+  );
 }
 
 export function jobsPanel(found, route, error, within) {
@@ -145,11 +222,22 @@ export function jobsPanel(found, route, error, within) {
   return [
     h("div.toolbar", { key: "search" }, tabs("State", "state", STATE_TABS), searchForm(route, error)),
     error && problem(error),
-    found && h("section.card", { key: "jobs" },
-      ads.length ? [!route.source && selectionBar(route, within, next || route.query.page), table("Jobs", columnsOf(ads, route, within), ads, idOf)]
-        : nothing(route, next),
-      Boolean(ads.length || next || route.query.page) &&
-        pager(next, `${plural(ads.length, "job")}${isCutShort ? " so far; Next searches on" : next ? " on this page" : ""}`)),
+    found &&
+      h(
+        "section.card",
+        { key: "jobs" },
+        ads.length
+          ? [
+              !route.source && selectionBar(route, within, next || route.query.page),
+              table("Jobs", columnsOf(ads, route, within), ads, idOf),
+            ]
+          : nothing(route, next),
+        Boolean(ads.length || next || route.query.page) &&
+          pager(
+            next,
+            `${plural(ads.length, "job")}${isCutShort ? " so far; Next searches on" : next ? " on this page" : ""}`,
+          ),
+      ),
   ];
 }
 
@@ -157,5 +245,8 @@ export const jobs = {
   showsErrors: true,
   enter: clearSelection,
   load: (route, signal) => loadJobs(route, signal),
-  view: (found, route, { error }) => [heading("Jobs", route.source && muted("read-only")), jobsPanel(found, route, error)],
+  view: (found, route, { error }) => [
+    heading("Jobs", route.source && muted("read-only")),
+    jobsPanel(found, route, error),
+  ],
 };

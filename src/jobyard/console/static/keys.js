@@ -28,10 +28,24 @@ export function showSheet(isOpen = true) {
 }
 
 export const sheet = () =>
-  isSheetOpen && modal("Keyboard", () => showSheet(false),
-    h("dl.keys", {}, SHEET.map(([keys, meaning]) =>
-      [h("dt", {}, keys.split(", ").map((key) => h("kbd", {}, key))), h("dd", {}, meaning)])),
-    h("footer", {}, h("button", { onclick: closeModal }, "Close")));
+  isSheetOpen &&
+  modal(
+    "Keyboard",
+    () => showSheet(false),
+    h(
+      "dl.keys",
+      {},
+      SHEET.map(([keys, meaning]) => [
+        h(
+          "dt",
+          {},
+          keys.split(", ").map((key) => h("kbd", {}, key)),
+        ),
+        h("dd", {}, meaning),
+      ]),
+    ),
+    h("footer", {}, h("button", { onclick: closeModal }, "Close")),
+  );
 
 const find = (selector) => document.querySelector(selector);
 
@@ -48,7 +62,7 @@ const COMMANDS = {
   j: () => step(1),
   k: () => step(-1),
   x: () => document.activeElement.closest("tr")?.querySelector("[type=checkbox]")?.click(),
-  n: () => find("a[rel=next]")?.click(),
+  n: () => find("main:not([aria-busy]) a[rel=next]")?.click(),
   p: () => find("a[rel=prev]")?.click(),
   a: () => find(".actions button:not([aria-disabled])")?.focus(),
   t: () => find("#theme")?.click(),

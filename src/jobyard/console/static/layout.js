@@ -22,8 +22,12 @@ function depths(count, children, parents) {
 /** Moves a column's vertices towards the mean row of their neighbours, a row apart. */
 function settle(column, neighbours, row) {
   const wish = (vertex) =>
-    neighbours[vertex].length ? neighbours[vertex].reduce((sum, other) => sum + row[other], 0) / neighbours[vertex].length : row[vertex];
-  const wishes = column.map((vertex) => [wish(vertex), vertex]).sort((a, b) => a[0] - b[0] || row[a[1]] - row[b[1]]);
+    neighbours[vertex].length
+      ? neighbours[vertex].reduce((sum, other) => sum + row[other], 0) / neighbours[vertex].length
+      : row[vertex];
+  const wishes = column
+    .map((vertex) => [wish(vertex), vertex])
+    .sort((a, b) => a[0] - b[0] || row[a[1]] - row[b[1]]);
   // Those that would overlap merge into a block, which is centred on their wishes.
   const blocks = [];
   for (const [wanted, vertex] of wishes) {

@@ -17,7 +17,9 @@ import { empty, heading, problem } from "./widgets.js";
 import { workflow } from "./workflow.js";
 import { yard } from "./yard.js";
 
-const PAGES = new Map(Object.entries({ overview, submissions, submission, jobs, job, workflow, usage, yard }));
+const PAGES = new Map(
+  Object.entries({ overview, submissions, submission, jobs, job, workflow, usage, yard }),
+);
 const NOWHERE = {
   load: async () => ({}),
   view: () => [heading("No such page"), empty(h("a", { href: link("overview") }, "Go to the overview"))],
@@ -27,7 +29,16 @@ const REST_FOR_EACH_MS_OF_LOADING = 4;
 const POLL_MS = 3000;
 const SURROUNDINGS_SECONDS = 2;
 
-const context = { route: null, data: null, error: null, isLoading: false, loadedAt: null, absence: null, status: null, sources: [] };
+const context = {
+  route: null,
+  data: null,
+  error: null,
+  isLoading: false,
+  loadedAt: null,
+  absence: null,
+  status: null,
+  sources: [],
+};
 const pageOf = (route) => PAGES.get(route.name) ?? NOWHERE;
 let visit = new AbortController();
 let wake = () => {};
@@ -37,7 +48,8 @@ let surroundingsAt = 0;
 function content() {
   const { data, route, error } = context;
   const page = pageOf(route);
-  if (data || page.showsErrors) return [!page.showsErrors && error && problem(error), page.view(data, route, context)];
+  if (data || page.showsErrors)
+    return [!page.showsErrors && error && problem(error), page.view(data, route, context)];
   if (error) return [heading(page.title?.(route) ?? "jobyard"), problem(error)];
   return !context.absence && h("p.empty.late", {}, "Loading…");
 }
@@ -62,13 +74,19 @@ function draw() {
 
 async function loadSurroundings(signal) {
   if (now() - surroundingsAt < SURROUNDINGS_SECONDS) return;
-  [context.status, context.sources] = await Promise.all([get("status", {}, signal), get("sources", {}, signal)]);
+  [context.status, context.sources] = await Promise.all([
+    get("status", {}, signal),
+    get("sources", {}, signal),
+  ]);
   surroundingsAt = now();
 }
 
 async function load(route, signal) {
   try {
-    const [data] = await Promise.all([pageOf(route).load(route, signal, context.data), loadSurroundings(signal)]);
+    const [data] = await Promise.all([
+      pageOf(route).load(route, signal, context.data),
+      loadSurroundings(signal),
+    ]);
     if (!signal.aborted) Object.assign(context, { data, error: null, loadedAt: now() });
   } catch (error) {
     if (signal.aborted) return;
@@ -91,6 +109,7 @@ async function keepFresh(route, signal) {
     const began = performance.now();
     if (!document.hidden || context.isLoading) await load(route, signal);
     await rest(Math.max(SHORTEST_REST_MS, REST_FOR_EACH_MS_OF_LOADING * (performance.now() - began)));
+    if (signal.aborted) return;
     // Output grows, and an attached pool changes, with no event.
     const poll = !context.absence && (pageOf(route).pollMs?.(context.data) || (route.source && POLL_MS));
     await Promise.race([woken, ...(poll ? [rest(poll)] : [])]);

@@ -25,7 +25,7 @@ function linesOf(text) {
   return lines.slice(-LINES - 1).map((line) => settled(line).split("\t").map(plain).join("\t"));
 }
 
-async function fetchTail(id, stream, signal) {
+export async function fetchTail(id, stream, signal) {
   const reply = await send(`/tail/${id}/${stream}`, { signal });
   if (!reply.headers.has("Output-Size")) return { size: null };
   const [size, data] = [Number(reply.headers.get("Output-Size")), await reply.arrayBuffer()];
@@ -61,21 +61,45 @@ function screen(output) {
     resetOutput();
     redraw();
   };
-  return h("div.screen", {},
-    h("pre.output", { tabindex: 0, role: "log", "aria-live": "off", "aria-label": "Output", after, onscroll }, shown.text),
-    shown.text !== output.text && h("button.primary", { onclick: resume }, "Show new output"));
+  return h(
+    "div.screen",
+    {},
+    h(
+      "pre.output",
+      { tabindex: 0, role: "log", "aria-live": "off", "aria-label": "Output", after, onscroll },
+      shown.text,
+    ),
+    shown.text !== output.text && h("button.primary", { onclick: resume }, "Show new output"),
+  );
 }
 
 function body(output, ad) {
   const path = textOf(ad[output.stream]);
   if (output.problem) return problem(output.problem);
   if (output.isEarly) return empty("It has not started, so it has no output.");
-  if (output.size === null) return empty(!path || path === "/dev/null" ? "This output is not kept." : `There is no file ${path}.`);
+  if (output.size === null)
+    return empty(!path || path === "/dev/null" ? "This output is not kept." : `There is no file ${path}.`);
   if (output.size === 0) return empty("Nothing has been written to it.");
   const command = `jobyard logs ${idOf(ad)}${output.stream === "Err" ? " --stderr" : ""}`;
-  return [screen(output),
-    h("footer", {}, muted(bytes(output.size), output.isCut && prose(`, of which this is the end. \`${command}\` shows it all.`)))];
+  return [
+    screen(output),
+    h(
+      "footer",
+      {},
+      muted(
+        bytes(output.size),
+        output.isCut && prose(`, of which this is the end. \`${command}\` shows it all.`),
+      ),
+    ),
+  ];
 }
 
 export const outputCard = (output, ad) =>
-  card("Output", tabs("Stream", "output", [["", "stdout"], ["stderr", "stderr"]]), body(output, ad));
+  card(
+    "Output",
+    tabs("Stream", "output", [
+      ["", "stdout"],
+      ["stderr", "stderr"],
+    ]),
+    body(output, ad),
+  );

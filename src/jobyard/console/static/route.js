@@ -16,7 +16,15 @@ function unescape(text) {
 export function currentRoute() {
   const [, path, search = ""] = location.hash.match(/^#?\/?([^?]*)(?:\?(.*))?$/s);
   const [name, id = ""] = path.split("/").map(unescape);
-  const pairs = search.split("&").filter(Boolean).map((pair) => pair.match(/^([^=]*)=?(.*)$/s).slice(1).map(unescape));
+  const pairs = search
+    .split("&")
+    .filter(Boolean)
+    .map((pair) =>
+      pair
+        .match(/^([^=]*)=?(.*)$/s)
+        .slice(1)
+        .map(unescape),
+    );
   const query = Object.fromEntries(pairs);
   return { name: name || "overview", id, query, source: query.source === "yard" ? "" : (query.source ?? "") };
 }

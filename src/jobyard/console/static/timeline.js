@@ -3,37 +3,61 @@
 import { optional, request } from "./api.js";
 import { idOf, literal, stateOf, textOf } from "./ads.js";
 import { h } from "./dom.js";
-import { bytes, duration, moment, now, number, plural, secondsOf } from "./format.js";
+import { bytes, capital, duration, moment, now, number, plural, secondsOf } from "./format.js";
 import { changed } from "./route.js";
 import { card, muted, problem } from "./widgets.js";
 
 const LISTED = 12;
 const MOST_LISTED = 2000;
 const MOST_DRAWN = 300;
-const LEADS_TO = { submit: "idle", execute: "running", evict: "idle", hold: "held", release: "idle",
-  suspend: "suspended", continue: "running", terminate: null, abort: null };
+const LEADS_TO = {
+  submit: "idle",
+  execute: "running",
+  evict: "idle",
+  hold: "held",
+  release: "idle",
+  suspend: "suspended",
+  continue: "running",
+  terminate: null,
+  abort: null,
+};
 const SPAN_WORDS = { idle: "waiting", running: "running", held: "held", suspended: "suspended" };
 
 async function fetchEvents(id, signal, before) {
   const stream = await (await request("events", { ids: id, after: before?.cursor }, signal)).text();
   const lines = stream.split("\n");
-  const fresh = lines.filter((line) => line.startsWith('data: {"cursor"')).map((line) => JSON.parse(line.slice(6)));
-  const cursor = lines.findLast((line) => /^(id|): /.test(line))?.split(" ").pop() ?? before?.cursor;
+  const fresh = lines
+    .filter((line) => line.startsWith('data: {"cursor"'))
+    .map((line) => JSON.parse(line.slice(6)));
+  const cursor =
+    lines
+      .findLast((line) => /^(id|): /.test(line))
+      ?.split(" ")
+      .pop() ?? before?.cursor;
   return { cursor, events: [...(before?.events ?? []), ...fresh] };
 }
 
 /** After the first time, only for what is new. */
-export const loadEvents = (ad, signal, before) => optional(fetchEvents(idOf(ad), signal, before?.events && before));
+export const loadEvents = (ad, signal, before) =>
+  optional(fetchEvents(idOf(ad), signal, before?.events && before));
 
 /** For a job whose events are not to be had. An ad tells only of the last attempt. */
 function eventsFrom(ad) {
   const state = stateOf(ad);
   const end = { 3: "abort", 4: "terminate", 5: "hold", 7: "suspend" }[ad.JobStatus];
-  const attrs = { Reason: ad.RemoveReason, HoldReason: ad.HoldReason, ReturnValue: ad.ExitCode,
-    TerminatedBySignal: ad.ExitBySignal === true ? ad.ExitSignal : undefined };
+  const attrs = {
+    Reason: ad.RemoveReason,
+    HoldReason: ad.HoldReason,
+    ReturnValue: ad.ExitCode,
+    TerminatedBySignal: ad.ExitBySignal === true ? ad.ExitSignal : undefined,
+  };
   const events = [
     { type: "submit", time: ad.QDate, attrs: {} },
-    { type: "execute", time: ad.JobCurrentStartDate, attrs: { ExecuteHost: ad.RemoteHost ?? ad.LastRemoteHost } },
+    {
+      type: "execute",
+      time: ad.JobCurrentStartDate,
+      attrs: { ExecuteHost: ad.RemoteHost ?? ad.LastRemoteHost },
+    },
     state === "idle" && ad.JobCurrentStartDate && { type: "evict", time: ad.EnteredCurrentStatus, attrs: {} },
     end && { type: end, time: (end === "terminate" && ad.CompletionDate) || ad.EnteredCurrentStatus, attrs },
   ];
@@ -41,7 +65,11 @@ function eventsFrom(ad) {
 }
 
 function exitOf({ TerminatedBySignal: signal, ReturnValue: code }) {
-  return signal !== undefined ? `Killed by signal ${signal}` : code !== undefined ? `Exited with code ${code}` : "Ended";
+  return signal !== undefined
+    ? `Killed by signal ${signal}`
+    : code !== undefined
+      ? `Exited with code ${code}`
+      : "Ended";
 }
 
 /** Each as {time, type, state, title, detail}. */
@@ -53,20 +81,45 @@ function entriesOf(events, ad, checkpoints) {
   const describe = (type, attrs) => {
     const reason = textOf(attrs.Reason ?? attrs.HoldReason ?? attrs.Info ?? attrs.Message);
     const size = kept.get(attrs.Generation)?.size;
-    const isSuccess = attrs.TerminatedBySignal === undefined && attrs.ReturnValue === (ad.JobSuccessExitCode ?? 0);
+    const isSuccess =
+      attrs.TerminatedBySignal === undefined && attrs.ReturnValue === (ad.JobSuccessExitCode ?? 0);
     switch (type) {
-      case "submit": return submits++ ? ["idle", "Queued again", textOf(attrs.LogNotes)] : ["idle", "Submitted"];
-      case "execute": return ["running", `Attempt ${++attempt} started`, attrs.ExecuteHost && `on ${textOf(attrs.ExecuteHost)}`];
-      case "checkpoint": return ["checkpoint", `Checkpoint ${attrs.Generation ?? ""}`, size !== undefined && `kept, ${bytes(size)}`];
-      case "evict": return attrs.TerminatedAndRequeued ? ["failed", exitOf(attrs), reason] : ["suspended", "Evicted", reason];
-      case "terminate": return [isSuccess ? "succeeded" : "failed", exitOf(attrs)];
-      case "abort": return ["removed", "Removed", reason];
-      case "hold": return ["held", "Held", textOf(attrs.HoldReason)];
-      case "release": return ["idle", "Released", reason];
-      case "suspend": return ["suspended", "Suspended"];
-      case "continue": return ["running", "Continued"];
-      case "edit": return ["removed", "Edited", `${textOf(attrs.Attribute)} = ${literal(attrs.Value ?? null)}`];
-      default: return ["removed", attrs.Checkpoint === "resumed" ? "Resumed" : ["generic", "notice"].includes(type) ? "Note" : type, reason];
+      case "submit":
+        return submits++ ? ["idle", "Queued again", textOf(attrs.LogNotes)] : ["idle", "Submitted"];
+      case "execute":
+        return [
+          "running",
+          `Attempt ${++attempt} started`,
+          attrs.ExecuteHost && `on ${textOf(attrs.ExecuteHost)}`,
+        ];
+      case "checkpoint":
+        return [
+          "checkpoint",
+          `Checkpoint ${attrs.Generation ?? ""}`,
+          size !== undefined && `kept, ${bytes(size)}`,
+        ];
+      case "evict":
+        return attrs.TerminatedAndRequeued
+          ? ["failed", exitOf(attrs), reason]
+          : ["suspended", "Evicted", reason];
+      case "terminate":
+        return [isSuccess ? "succeeded" : "failed", exitOf(attrs)];
+      case "abort":
+        return ["removed", "Removed", reason];
+      case "hold":
+        return ["held", "Held", textOf(attrs.HoldReason)];
+      case "release":
+        return ["idle", "Released", reason];
+      case "suspend":
+        return ["suspended", "Suspended"];
+      case "continue":
+        return ["running", "Continued"];
+      case "edit":
+        return ["removed", "Edited", `${textOf(attrs.Attribute)} = ${literal(attrs.Value ?? null)}`];
+      case "generic":
+        return [attrs.Checkpoint === "resumed" ? "checkpoint" : "held", capital(textOf(attrs.Info))];
+      default:
+        return ["removed", capital(type.replaceAll("_", " ")), reason];
     }
   };
   return events.map(({ type, time, attrs }) => {
@@ -97,19 +150,45 @@ function bar(entries, ad) {
     const label = span.state === "running" ? `Attempt ${span.attempt}` : SPAN_WORDS[span.state];
     const width = percent(span.end - span.start);
     const style = `left: ${percent(span.start - start)}%; width: ${width}%`;
-    return h("span.span", { "data-state": span.state, style, title: `${label}, ${duration(span.end - span.start)}` }, width > 11 && label);
+    return h(
+      "span.span",
+      { "data-state": span.state, style, title: `${label}, ${duration(span.end - span.start)}` },
+      width > 11 && label,
+    );
   };
   const saves = entries.filter(({ type }) => type === "checkpoint");
-  const mark = ({ time, title }) => h("span.mark", { style: `left: ${percent(time - start)}%`, title: `${title}, ${moment(time)}` });
-  const totals = Object.entries(SPAN_WORDS).map(([state, word]) =>
-    [state, word, all.reduce((total, span) => total + (span.state === state ? span.end - span.start : 0), 0)]);
-  return h("div.life", {},
-    h("div.track", { "aria-hidden": "true" }, all.slice(-MOST_DRAWN).map(piece), saves.slice(-MOST_DRAWN).map(mark)),
-    h("div.axis", {}, muted(moment(start)),
-      h("span.legend", {},
-        totals.map(([state, word, seconds]) => seconds > 0 && h("span", { "data-state": state }, h("b", {}, duration(seconds)), ` ${word}`)),
-        saves.length > 0 && h("span", { "data-state": "checkpoint" }, plural(saves.length, "checkpoint"))),
-      muted(isOver ? moment(end) : "now")));
+  const mark = ({ time, title }) =>
+    h("span.mark", { style: `left: ${percent(time - start)}%`, title: `${title}, ${moment(time)}` });
+  const totals = Object.entries(SPAN_WORDS).map(([state, word]) => [
+    state,
+    word,
+    all.reduce((total, span) => total + (span.state === state ? span.end - span.start : 0), 0),
+  ]);
+  return h(
+    "div.life",
+    {},
+    h(
+      "div.track",
+      { "aria-hidden": "true" },
+      all.slice(-MOST_DRAWN).map(piece),
+      saves.slice(-MOST_DRAWN).map(mark),
+    ),
+    h(
+      "div.axis",
+      {},
+      muted(moment(start)),
+      h(
+        "span.legend",
+        {},
+        totals.map(
+          ([state, word, seconds]) =>
+            seconds > 0 && h("span", { "data-state": state }, h("b", {}, duration(seconds)), ` ${word}`),
+        ),
+        saves.length > 0 && h("span", { "data-state": "checkpoint" }, plural(saves.length, "checkpoint")),
+      ),
+      muted(isOver ? moment(end) : "now"),
+    ),
+  );
 }
 
 /** A run of checkpoints is one line, so that they cannot crowd out the attempts. */
@@ -120,7 +199,11 @@ function folded(entries) {
     if (entry.type !== "checkpoint" || last?.type !== "checkpoint") lines.push(entry);
     else {
       const earlier = (last.earlier ?? 0) + 1;
-      lines[lines.length - 1] = { ...entry, earlier, title: `${entry.title}, and ${number(earlier)} before it` };
+      lines[lines.length - 1] = {
+        ...entry,
+        earlier,
+        title: `${entry.title}, and ${number(earlier)} before it`,
+      };
     }
   }
   return lines;
@@ -131,13 +214,23 @@ export function timelineCard(history, ad, checkpoints, route) {
   const entries = entriesOf(isFromAd ? eventsFrom(ad) : history.events, ad, checkpoints);
   const lines = route.query.events ? entries.slice(-MOST_LISTED) : folded(entries).slice(-LISTED);
   const line = ({ time, state, title, detail }) =>
-    h("li", { "data-state": state }, h("time", {}, moment(time)), h("div", {}, h("b", {}, title), " ", muted(detail)));
-  const toggle = route.query.events ? h("a", { href: changed({ events: null }) }, "Fewer")
-    : lines.length < entries.length && h("a", { href: changed({ events: "all" }) }, `All ${number(entries.length)} events`);
+    h(
+      "li",
+      { "data-state": state },
+      h("time", {}, moment(time)),
+      h("div", {}, h("b", {}, title), " ", muted(detail)),
+    );
+  const toggle = route.query.events
+    ? h("a", { href: changed({ events: null }) }, "Fewer")
+    : lines.length < entries.length &&
+      h("a", { href: changed({ events: "all" }) }, `All ${number(entries.length)} events`);
   const moves = entries.filter(({ type }) => type !== "notice");
-  return card("Timeline", toggle,
+  return card(
+    "Timeline",
+    toggle,
     history?.problem && problem(history.problem),
     moves.length > 0 && bar(moves, ad),
     h("ol.events", {}, lines.map(line)),
-    isFromAd && h("footer", {}, muted("Drawn from its ad, which tells only of the last attempt.")));
+    isFromAd && h("footer", {}, muted("Drawn from its ad, which tells only of the last attempt.")),
+  );
 }

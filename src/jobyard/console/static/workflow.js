@@ -1,18 +1,18 @@
 // A workflow's graph, coloured by the state of its nodes.
 
-import { escape, get, optional } from "./api.js";
+import { escape, get } from "./api.js";
 import { h, redraw } from "./dom.js";
 import { number, plain, plural, shortened } from "./format.js";
-import { explanation } from "./job.js";
 import { arrange } from "./layout.js";
 import { link } from "./route.js";
 import { loadSubmission, submissionHead } from "./submissions.js";
+import { explanation, loadWhy } from "./why.js";
 import { card, empty, muted } from "./widgets.js";
 
 const MOST_NODES = 2000;
 const MOST_EDGES = 10_000;
 const MOST_WAYPOINTS = 4000;
-const [WIDTH, HEIGHT, COLUMN_GAP, ROW_GAP, MARGIN] = [150, 40, 56, 12, 20];
+const [WIDTH, HEIGHT, COLUMN_GAP, ROW_GAP, MARGIN] = [150, 40, 76, 12, 20];
 const LONGEST_LABEL = 19;
 const ZOOMS = [0.15, 0.25, 0.4, 0.6, 0.8, 1, 1.25];
 const SMALLEST_FIT = 0.6;
@@ -37,12 +37,25 @@ function placesOf({ nodes, joins }) {
   column.forEach((each, vertex) => (widths[each] = vertex < nodes.length ? WIDTH : (widths[each] ?? 0)));
   const lefts = [MARGIN];
   for (const width of widths) lefts.push(lefts.at(-1) + (width ?? 0) + COLUMN_GAP);
-  const places = column.map((each, vertex) =>
-    ({ left: lefts[each], right: lefts[each] + widths[each], y: MARGIN + HEIGHT / 2 + Math.round(row[vertex] * (HEIGHT + ROW_GAP)) }));
-  for (const place of places.slice(nodes.length, count)) place.left = place.right = (place.left + place.right) / 2;
+  const places = column.map((each, vertex) => ({
+    left: lefts[each],
+    right: lefts[each] + widths[each],
+    y: MARGIN + HEIGHT / 2 + Math.round(row[vertex] * (HEIGHT + ROW_GAP)),
+  }));
+  for (const place of places.slice(nodes.length, count))
+    place.left = place.right = (place.left + place.right) / 2;
   const height = places.reduce((most, { y }) => Math.max(most, y), 0) + HEIGHT / 2 + MARGIN;
-  const edgesDrawn = paths.slice(0, MOST_EDGES).map((path) => ({ from: path[0], d: curve(path.map((vertex) => places[vertex])) }));
-  return { places, edges: edgesDrawn, edgeCount: paths.length, points: places.slice(nodes.length, count), width: lefts.at(-1) - COLUMN_GAP + MARGIN, height };
+  const edgesDrawn = paths
+    .slice(0, MOST_EDGES)
+    .map((path) => ({ from: path[0], d: curve(path.map((vertex) => places[vertex])) }));
+  return {
+    places,
+    edges: edgesDrawn,
+    edgeCount: paths.length,
+    points: places.slice(nodes.length, count),
+    width: lefts.at(-1) - COLUMN_GAP + MARGIN,
+    height,
+  };
 }
 
 function curve([first, ...rest]) {
@@ -57,11 +70,10 @@ function curve([first, ...rest]) {
 }
 
 async function load(route, signal, before) {
-  const id = escape(route.id);
   const [graph, each, why] = await Promise.all([
-    get(`workflows/${id}/graph`, { limit: MOST_NODES }, signal),
+    get(`workflows/${escape(route.id)}/graph`, { limit: MOST_NODES }, signal),
     loadSubmission(route, signal),
-    optional(get(`jobs/${id}/why`, {}, signal)),
+    loadWhy(route.id, "", signal),
   ]);
   const shape = JSON.stringify([graph.nodes.length, graph.joins]);
   return { graph, each, why, shape, layout: shape === before?.shape ? before.layout : placesOf(graph) };
@@ -69,13 +81,18 @@ async function load(route, signal, before) {
 
 /** To the nearest node in that direction. */
 function onArrow(event, layout, count) {
-  const [dx, dy] = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key] ?? [];
+  const [dx, dy] =
+    { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key] ?? [];
   const here = layout.places[event.target.dataset.index];
   if (!here || dx === undefined) return;
   event.preventDefault();
   const away = ({ left, y }) => [Math.abs(left - here.left), Math.abs(y - here.y)];
-  const isThatWay = ({ left, y }) => (dx ? Math.sign(left - here.left) === dx : left === here.left && Math.sign(y - here.y) === dy);
-  const [nearest] = layout.places.slice(0, count).filter(isThatWay).sort((a, b) => away(a)[0] - away(b)[0] || away(a)[1] - away(b)[1]);
+  const isThatWay = ({ left, y }) =>
+    dx ? Math.sign(left - here.left) === dx : left === here.left && Math.sign(y - here.y) === dy;
+  const [nearest] = layout.places
+    .slice(0, count)
+    .filter(isThatWay)
+    .sort((a, b) => away(a)[0] - away(b)[0] || away(a)[1] - away(b)[1]);
   event.currentTarget.querySelector(`[data-index="${layout.places.indexOf(nearest)}"]`)?.focus();
 }
 
@@ -84,33 +101,75 @@ const matches = (node) => `${node.name} ${wordOf(node)}`.toLowerCase().includes(
 
 function drawNode(node, index, { left, y }) {
   const name = plain(node.name);
-  const status = [wordOf(node), node.kind === "subdag" && "sub-DAG", node.retries > 0 && `retry ${node.retries}`].filter(Boolean).join(" · ");
-  const href = node.cluster && (node.kind === "subdag" ? link("workflow", node.cluster) : link("job", `${node.cluster}.0`));
-  return h("a.node.opens", { key: index, href, tabindex: index ? -1 : 0, class: !matches(node) && "dim", "data-index": index,
-    "data-state": COLOURS[node.state] ?? node.state, "aria-label": `${name}, ${status}` },
+  const status = [
+    wordOf(node),
+    node.kind === "subdag" && "sub-DAG",
+    node.retries > 0 && `retry ${node.retries}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
+  const href =
+    node.cluster &&
+    (node.kind === "subdag" ? link("workflow", node.cluster) : link("job", `${node.cluster}.0`));
+  return h(
+    "a.node.opens",
+    {
+      key: index,
+      href,
+      tabindex: index ? -1 : 0,
+      class: !matches(node) && "dim",
+      "data-index": index,
+      "data-state": COLOURS[node.state] ?? node.state,
+      "aria-label": `${name}, ${status}`,
+    },
     h("title", {}, [name, status, node.details && plain(node.details)].filter(Boolean).join("\n")),
     h("rect", { x: left, y: y - HEIGHT / 2, width: WIDTH, height: HEIGHT, rx: 7 }),
     h("text", { x: left + 10, y: y - 3 }, shortened(name, LONGEST_LABEL)),
-    h("text", { x: left + 10, y: y + 12 }, status));
+    h("text", { x: left + 10, y: y + 12 }, status),
+  );
 }
 
 function picture({ nodes }, layout, scale) {
   const { width, height, places, edges, points } = layout;
   const isMet = ({ from }) => nodes[from]?.state === "succeeded";
   const lines = (some, props) => h("path.edge", { ...props, d: some.map(({ d }) => d).join("") });
-  return h("div.canvas", { onkeydown: (event) => onArrow(event, layout, nodes.length) },
-    h("svg", { viewBox: `0 0 ${width} ${height}`, width: width * scale, height: height * scale, role: "group", "aria-label": "Nodes" },
-      lines(edges.filter((edge) => !isMet(edge)), {}),
+  return h(
+    "div.canvas",
+    { onkeydown: (event) => onArrow(event, layout, nodes.length) },
+    h(
+      "svg",
+      {
+        viewBox: `0 0 ${width} ${height}`,
+        width: width * scale,
+        height: height * scale,
+        role: "group",
+        "aria-label": "Nodes",
+      },
+      lines(
+        edges.filter((edge) => !isMet(edge)),
+        {},
+      ),
       lines(edges.filter(isMet), { class: "met", "data-state": "succeeded" }),
       points.map(({ left, y }) => h("circle.join", { cx: left, cy: y, r: 4 })),
-      nodes.map((node, index) => drawNode(node, index, places[index]))));
+      nodes.map((node, index) => drawNode(node, index, places[index])),
+    ),
+  );
 }
 
 function controls(scale) {
-  const step = (label, text, to) => h("button", { "aria-label": label, "aria-disabled": !to && "true", onclick: () => {
-    zoom = to ?? zoom;
-    redraw();
-  } }, text);
+  const step = (label, text, to) =>
+    h(
+      "button",
+      {
+        "aria-label": label,
+        "aria-disabled": !to && "true",
+        onclick: () => {
+          zoom = to ?? zoom;
+          redraw();
+        },
+      },
+      text,
+    );
   const oninput = ({ target }) => {
     filter = target.value;
     redraw();
@@ -121,21 +180,48 @@ function controls(scale) {
     event.preventDefault();
     document.querySelector(".node:not(.dim)")?.focus();
   };
-  return h("div.toolbar", {},
-    h("input", { type: "search", placeholder: "Find a name or state", "aria-label": "Find nodes", value: filter, oninput, onkeydown }),
-    step("Zoom out", "−", ZOOMS.findLast((each) => each < scale)), step("Zoom in", "+", ZOOMS.find((each) => each > scale)));
+  return h(
+    "div.toolbar",
+    {},
+    h("input", {
+      type: "search",
+      placeholder: "Find a name or state",
+      "aria-label": "Find nodes",
+      value: filter,
+      oninput,
+      onkeydown,
+    }),
+    step(
+      "Zoom out",
+      "−",
+      ZOOMS.findLast((each) => each < scale),
+    ),
+    step(
+      "Zoom in",
+      "+",
+      ZOOMS.find((each) => each > scale),
+    ),
+  );
 }
 
 function view({ graph, each, why, layout }, route) {
   const room = Math.min(document.documentElement.clientWidth, 1440) - 70;
   const scale = zoom ?? Math.max(SMALLEST_FIT, Math.min(1, room / layout.width));
   const left = [
-    graph.truncated && `Only ${number(graph.nodes.length)} of its ${plural(graph.node_count, "node")} are drawn. Its jobs list the rest.`,
+    graph.truncated &&
+      `Only ${number(graph.nodes.length)} of its ${plural(graph.node_count, "node")} are drawn. Its jobs list the rest.`,
     layout.edgeCount > MOST_EDGES && `Only ${number(MOST_EDGES)} of its edges are drawn.`,
-  ].filter(Boolean).join(" ");
+  ]
+    .filter(Boolean)
+    .join(" ");
   return [
     submissionHead(each, route),
-    card("Graph", controls(scale), graph.nodes.length ? picture(graph, layout, scale) : empty("It has no nodes."), left && h("footer", {}, muted(left))),
+    card(
+      "Graph",
+      controls(scale),
+      graph.nodes.length ? picture(graph, layout, scale) : empty("It has no nodes."),
+      left && h("footer", {}, muted(left)),
+    ),
     explanation(why, `${graph.id}.0`),
   ];
 }
