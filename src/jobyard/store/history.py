@@ -6,7 +6,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from jobyard.model.ids import JobId
+from jobyard.model.ids import JobId, cluster_of
 from jobyard.model.job import Job, State
 
 from .database import encode
@@ -46,8 +46,8 @@ class History(Part):
 
     def last_cluster_before(self, moment: float) -> int:
         """No later one has a job that finished before then."""
-        bounds = Indexes(self._db).bounds("entered", True, -EXACT_AS_REAL, int(moment))
-        return bounds.last_key >> 32 if bounds else 0
+        stretches = Indexes(self._db).stretches("key", "entered", True, -EXACT_AS_REAL, int(moment))
+        return cluster_of(stretches[-1][1]) if stretches else 0
 
     def next_cluster(self, after: int, last: int) -> tuple[int, bool] | None:
         """And whether a workflow queued it."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import heapq
 import itertools
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from jobyard.classad.text import folded
 
@@ -29,25 +30,22 @@ OPAQUE = ""
 """Stands for a value that only the evaluator understands. No other value of a column is text."""
 
 Term = int | float | bytes | str | None
+Stretch = tuple[Any, Any]
 
 _SHORT, _LONG = 4, 14  # a period has 2 to this power seconds
+_AGE_BITS = 16
+_MOST_STRETCHES = 32
 _LONGEST_TEXT = 256
 _POSITIONS = {name.lower(): position for position, name in enumerate(COLUMNS)}
+_LEVELS = [(at, f"{column}/{bits}", bits) for at, column in enumerate(TIMES) for bits in (_SHORT, _LONG)]
 _REBUILT_AT_ONCE = 5000
 
 _WIDEN = """
-    INSERT INTO periods VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+    INSERT INTO periods VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
         first_key = min(first_key, excluded.first_key),
         last_key = max(last_key, excluded.last_key),
         first_finished = min(first_finished, excluded.first_finished),
         last_finished = max(last_finished, excluded.last_finished)"""
-
-
-class Bounds(NamedTuple):
-    first_key: int
-    last_key: int
-    first_finished: float | None
-    last_finished: float | None
 
 
 def term_of(value: Any) -> Term:
@@ -66,42 +64,50 @@ def terms_of(ad: Mapping[str, Any], inherited: tuple[Term, ...] = (None,) * len(
     return tuple(terms)
 
 
+def _joined(stretches: list[Stretch]) -> list[Stretch]:
+    """Without overlaps, and with only the widest gaps left open."""
+    reach = list(itertools.accumulate((last for _, last in stretches), max))
+    gaps = ((stretches[at][0] - reach[at - 1], at) for at in range(1, len(stretches)))
+    starts = sorted(at for width, at in heapq.nlargest(_MOST_STRETCHES - 1, gaps) if width > 0)
+    bounds = itertools.pairwise([0, *starts, len(stretches)] if stretches else [])
+    return [(stretches[start][0], reach[end - 1]) for start, end in bounds]
+
+
 class Indexes(Part):
     def cover(self, keys: Iterable[int]) -> None:
         """To be called for jobs whose rows were just written: see `periods` in the schema."""
         if not (listed := list(keys)):
             return
-        sql = f"""SELECT jobs.key, finished, {", ".join(TIMES)}
-                  FROM json_each(?) CROSS JOIN jobs ON jobs.key = value"""
-        rows = list(self._rows(sql, json.dumps(listed)))
-        widened = []
-        for position, column in enumerate(TIMES, 2):
-            for bits in (_SHORT, _LONG):
-                periods: dict[tuple[int, bool], list[tuple[Any, ...]]] = {}
-                for row in rows:
-                    if type(row[position]) is int:
-                        periods.setdefault((row[position] >> bits, row[1] is not None), []).append(row)
-                for (period, is_finished), members in periods.items():
-                    ends: list[Any] = [row[1] for row in members] if is_finished else [None]
-                    bounds = (min(members)[0], max(members)[0], min(ends), max(ends))
-                    widened.append((f"{column}/{bits}", period, is_finished, *bounds))
-        self._write(_WIDEN, widened)
+        sql = f"""SELECT {", ".join(TIMES)}, finished IS NOT NULL,
+                      iif(submitted < '' AND entered < '', max(entered - submitted, 0) >> {_AGE_BITS}, 0) AS age,
+                      min(jobs.key), max(jobs.key), min(finished), max(finished)
+                  FROM json_each(?) CROSS JOIN jobs ON jobs.key = value GROUP BY 1, 2, 3, 4"""
+        widened: dict[tuple[Any, ...], list[Any]] = {}
+        for row in self._rows(sql, json.dumps(listed)):
+            is_finished, age, *ends = row[len(TIMES) :]
+            for position, name, bits in _LEVELS:
+                if type(row[position]) is int:
+                    known = widened.setdefault((name, row[position] >> bits, is_finished, age), ends.copy())
+                    if known != ends:
+                        known[:2] = min(known[0], ends[0]), max(known[1], ends[1])
+                        if is_finished:
+                            known[2:] = min(known[2], ends[2]), max(known[3], ends[3])
+        self._write(_WIDEN, [(*period, *ends) for period, ends in widened.items()])
 
-    def bounds(self, column: str, is_finished: bool, least: int, most: int) -> Bounds | None:
-        """Of the jobs whose time in this column is in the range. None if there are no such jobs."""
+    def stretches(self, of: str, column: str, is_finished: bool, least: int, most: int) -> list[Stretch]:
+        """Of `key` or `finished`, in order: outside them no job has a time in this column and range."""
         first, last, step = (least >> _LONG) + 1, (most >> _LONG) - 1, _LONG - _SHORT
         spans = (
             (_SHORT, least >> _SHORT, min(most >> _SHORT, (first << step) - 1)),
             (_LONG, first, last),
             (_SHORT, max(least >> _SHORT, (last + 1) << step), most >> _SHORT),
         )
-        some = "SELECT * FROM periods WHERE name = ? AND is_finished = ? AND period BETWEEN ? AND ?"
-        row = self._value(
-            f"""SELECT min(first_key), max(last_key), min(first_finished), max(last_finished)
-                FROM ({" UNION ALL ".join([some] * len(spans))})""",
-            *(value for bits, *span in spans for value in (f"{column}/{bits}", is_finished, *span)),
-        )
-        return None if row[0] is None else Bounds(*row)
+        # Periods that follow one another are taken together, so that a wide range gives few rows.
+        sql = f"""SELECT min(first_{of}), max(last_{of}) FROM periods
+                  WHERE name = ?1 AND is_finished = ?2 AND period BETWEEN ?3 AND ?4
+                  GROUP BY age, iif(age, period >> 4, 0)"""
+        found = (self._rows(sql, f"{column}/{bits}", is_finished, *span) for bits, *span in spans)
+        return _joined(sorted(itertools.chain(*found)))
 
     def drop_early_periods(self) -> None:
         """Those before every job that is left."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import heapq
 import itertools
-import math
 import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -16,7 +15,7 @@ from jobyard.model.ids import job_key
 from jobyard.model.job import State
 
 from .constraints import Compiler
-from .indexing import OPAQUE, PARTS, TIMES, Indexes, Term
+from .indexing import OPAQUE, PARTS, TIMES, Indexes, Stretch, Term
 from .narrowing import NONE, Narrowing
 from .part import Part
 
@@ -92,7 +91,7 @@ class Scanner(Part):
             scan = _within(scan, job_key(min(least, _LAST_CLUSTER), 0), job_key(max(most, -1) + 1, 0) - 1)
         if scan.narrowing == NONE:
             return iter(())
-        return _in_order([stream for part in parts for stream in self._streams(scan, part)], scan)
+        return _in_order([self._part(scan, part) for part in parts], scan)
 
     def plain_rows(self, scan: Scan, parts: tuple[bool, ...]) -> Iterator[Row]:
         """In the order of keys, and with no planning, which would cost more than it saves in a few jobs."""
@@ -101,20 +100,21 @@ class Scanner(Part):
             source = _Source(None, PARTS[True])
         return self._read(scan, source, None)
 
-    def _streams(self, scan: Scan, is_finished: bool) -> list[Iterator[Row]]:
-        span = scan.narrowing.ranges.get(scan.by)
+    def _part(self, scan: Scan, is_finished: bool) -> Iterator[Row]:
+        stretches: list[Stretch | None] = [scan.narrowing.ranges.get(scan.by)]
         unordered = []
         for column in TIMES:
-            if column in scan.narrowing.ranges and not self.has_opaque(column, is_finished):
+            if (
+                column in scan.narrowing.ranges
+                and scan.by != column
+                and not self.has_opaque(column, is_finished)
+            ):
                 least, most = scan.narrowing.ranges[column]
-                if (bounds := Indexes(self._db).bounds(column, is_finished, least, most)) is None:
-                    return []
-                scan = _within(scan, bounds.first_key, bounds.last_key)
-                if scan.by == "finished":
-                    span = _overlap(span, bounds.first_finished, bounds.last_finished)
-                if scan.by != column:
-                    index, part = _index(column, is_finished)
-                    unordered.append(_Source(index, f"{part} AND {column} BETWEEN {least:d} AND {most:d}"))
+                index, part = _index(column, is_finished)
+                unordered.append(_Source(index, f"{part} AND {column} BETWEEN {least:d} AND {most:d}"))
+                if scan.by in ("key", "finished"):
+                    found = Indexes(self._db).stretches(scan.by, column, is_finished, least, most)
+                    stretches = [both for a in stretches for b in found if (both := _overlap(a, b))]
         lacking = [c for c in TIMES if scan.by == "key" and scan.narrowing.values.get(c) == frozenset({None})]
         by_value = {
             c: source for c in (*_BY_VALUE, *lacking) if (source := self._by_value(scan, c, is_finished))
@@ -132,10 +132,14 @@ class Scanner(Part):
             counts = {source: self._count(source) for source in (*ordered, *unordered)}
             best = min(counts, key=counts.__getitem__)
             if counts[best] < FEW and best not in ordered:
-                return [self._sorted(scan, best, value, is_finished) for value in best.values]
+                return _in_order([self._sorted(scan, best, v, is_finished) for v in best.values], scan)
             ordered.sort(key=counts.__getitem__)
         source = ordered[0] if ordered else _whole(scan.by, is_finished)
-        return [self._read(scan, source, value, span) for value in source.values]
+        return itertools.chain.from_iterable(
+            _in_order([self._read(rest, source, value, stretch) for value in source.values], scan)
+            for stretch in (reversed(stretches) if scan.descending else stretches)
+            if (rest := _entering(scan, stretch))
+        )
 
     def _by_value(self, scan: Scan, column: str, is_finished: bool) -> _Source | None:
         index, part = _index(column, is_finished)
@@ -189,9 +193,7 @@ class Scanner(Part):
     def _among(self, scan: Scan, sign: str = "") -> str:
         return f"{sign}key BETWEEN {self._bind(scan.keys[0])} AND {self._bind(scan.keys[1])}"
 
-    def _read(
-        self, scan: Scan, source: _Source, value: Term, span: tuple[Any, Any] | None = None
-    ) -> Iterator[Row]:
+    def _read(self, scan: Scan, source: _Source, value: Term, span: Stretch | None = None) -> Iterator[Row]:
         """`span` has the least and the greatest value of `scan.by`."""
         way, beyond = ("DESC", "<") if scan.descending else ("ASC", ">")
 
@@ -202,6 +204,7 @@ class Scanner(Part):
             return self._run(sql, value)
 
         if scan.by == "key":
+            scan = _within(scan, *span) if span else scan
             if scan.after and scan.descending:
                 scan = _within(scan, 0, scan.after[1] - 1)
             elif scan.after:
@@ -235,6 +238,16 @@ def _within(scan: Scan, first: int, last: int) -> Scan:
     return replace(scan, keys=(max(scan.keys[0], first), min(scan.keys[1], last)))
 
 
-def _overlap(span: tuple[Any, Any] | None, least: Any, most: Any) -> tuple[Any, Any]:
-    first, last = span or (-math.inf, math.inf)
-    return max(first, least), min(last, most)
+def _overlap(one: Stretch | None, other: Stretch) -> Stretch | None:
+    first, last = (max(one[0], other[0]), min(one[1], other[1])) if one else other
+    return (first, last) if first <= last else None
+
+
+def _entering(scan: Scan, stretch: Stretch | None) -> Scan | None:
+    """The scan as it goes into the stretch. None if it is past that already."""
+    if stretch is None or scan.after is None or scan.by not in ("key", "finished"):
+        return scan
+    place = scan.after[scan.by == "key"]
+    if type(place) is bytes or stretch[0] <= place <= stretch[1]:
+        return scan
+    return replace(scan, after=None) if (place > stretch[1]) == scan.descending else None

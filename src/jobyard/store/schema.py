@@ -199,11 +199,12 @@ MIGRATIONS = [
         name TEXT NOT NULL,
         period INTEGER NOT NULL,
         is_finished INTEGER NOT NULL,
+        age INTEGER NOT NULL,  -- about the days from QDate to EnteredCurrentStatus: it sets stragglers apart
         first_key INTEGER NOT NULL,
         last_key INTEGER NOT NULL,
         first_finished REAL,
         last_finished REAL,
-        PRIMARY KEY (name, is_finished, period)
+        PRIMARY KEY (name, is_finished, period, age)
     ) STRICT, WITHOUT ROWID;
     """,
     ROLLUPS,

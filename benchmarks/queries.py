@@ -1,0 +1,227 @@
+"""Queries over HTTP with 1,000,000 finished jobs and 100,000 queued, and with a tenth as many.
+
+`full` takes a few minutes and 1 GB of disk; `small` compares a tenth of that size with a hundredth.
+`crowded` times a command's round trip while costly queries run.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import http.client
+import itertools
+import json
+import random
+import socket
+import statistics
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urlencode
+
+from measuring import Figure, Yard, fresh_yard, main, seconds_of, spread
+
+import jobyard
+from jobyard.model.ids import job_key
+from jobyard.model.job import State
+from jobyard.store.database import atomically, encode, open_for_writing
+from jobyard.store.indexing import INDEXED_COLUMNS, Indexes, terms_of
+from jobyard.store.reader import STATE_COLUMNS
+
+YEAR = 365 * 86400
+BEGAN = int(time.time()) - YEAR
+CLUSTER_SIZES = [1] * 50 + [10] * 15 + [100] * 3 + [500]
+PAGE = 100
+
+
+def add_history(yard: Yard, count: int) -> int:
+    """A year of jobs like the yard's first, written straight into its store. Returns the last cluster id."""
+    chance = random.Random(count)
+    with contextlib.closing(open_for_writing(f"{yard.folder}/yard/store.db")) as db, atomically(db):
+        db.pragma("cache_size", -400_000)
+        ad, attrs = map(json.loads, db.execute("SELECT ad, attrs FROM clusters, jobs").get)
+        ad["Environment"] = ad["Environment"][:1000]
+        # It stays as a straggler: the first to be submitted, and the last to finish.
+        db.execute("UPDATE clusters SET ad = ?", (encode(ad | {"QDate": BEGAN}),))
+        db.execute("DELETE FROM periods")
+        Indexes(db).rebuild()
+        made, cluster, keys = 0, 1, list[int]()
+        for size in itertools.cycle(CLUSTER_SIZES):
+            if made >= count:
+                break
+            cluster += 1
+            # One user left early, so that none of their jobs is near the end at which a listing begins.
+            owner = "early" if made < count // 10 else f"user{chance.randrange(20)}"
+            batch = f"batch{made * 200 // count}"
+            shared = ad | {"Owner": owner, "JobBatchName": batch, "QDate": BEGAN + YEAR * made // count}
+            inherited, rows, states = terms_of(shared), [], Counter[State]()
+            for proc in range(size):
+                made += 1
+                code = 137 if made % (count // 200) == 0 else int(chance.random() < 0.03)
+                ended = BEGAN + YEAR * made // count + chance.randrange(600)
+                own = attrs | {"ExitCode": code, "CompletionDate": ended, "EnteredCurrentStatus": ended}
+                own["MemoryUsage"] = chance.randrange(100_000)
+                state = State.FAILED if code else State.SUCCEEDED
+                states[state] += 1
+                keys.append(job_key(cluster, proc))
+                rows.append((keys[-1], int(state), ended, encode(own), *terms_of(own, inherited)))
+            db.execute("INSERT INTO clusters (id, gate, ad) VALUES (?, 0, ?)", (cluster, encode(shared)))
+            db.executemany(
+                f"""INSERT INTO jobs (priority, key, state, finished, attrs, {INDEXED_COLUMNS})
+                    VALUES (0{", ?" * len(rows[0])})""",
+                rows,
+            )
+            db.execute(
+                f"INSERT INTO tallies (cluster, batch, {STATE_COLUMNS}) VALUES (?, ?{', ?' * len(State)})",
+                (cluster, encode(batch), *(states[state] for state in State)),
+            )
+            if len(keys) > 10_000 or made >= count:
+                Indexes(db).cover(keys)
+                keys.clear()
+        db.execute("UPDATE meta SET value = ? WHERE name = 'last_cluster'", (cluster,))
+    return cluster
+
+
+class Asker:
+    def __init__(self, yard: Yard) -> None:
+        self._connection = http.client.HTTPConnection("jobyard")
+        self._address = json.loads(yard("daemon", "status", "--json"))["socket"]
+
+    def get(self, path: str, **values: object) -> Any:
+        self._connection.sock = socket.socket(socket.AF_UNIX)
+        self._connection.sock.connect(self._address)
+        with contextlib.closing(self._connection):
+            self._connection.request("GET", f"/v1{path}?{urlencode(values)}")
+            reply = self._connection.getresponse()
+            body = reply.read()
+        if reply.status != 200:
+            raise RuntimeError(body)
+        return body
+
+
+@contextlib.contextmanager
+def filled_yard(finished: int, directory: str | None) -> Iterator[tuple[Yard, int]]:
+    with fresh_yard(directory) as yard:
+        yard("daemon", "stop")
+        last = add_history(yard, finished)
+        waiting = "executable = /bin/true\nrequirements = false\nbatch_name = waiting{}\nqueue {}\n"
+        for number in range(4):
+            (yard.folder / "job.sub").write_text(waiting.format(number, finished // 40))
+            yard("submit", "job.sub")
+        yard("run", "--hold", "--count", PAGE, "--", "true")
+        yield yard, last
+
+
+def _between(name: str, first: float, last: float) -> str:
+    return f"{name} >= {BEGAN + int(first * YEAR)} && {name} < {BEGAN + int(last * YEAR)}"
+
+
+PAGES: dict[str, dict[str, str]] = {
+    "owner": {"where": 'Owner == "user7"'},
+    "an owner who left, in history": {"where": 'Owner == "early"', "scope": "history"},
+    "state, held": {"where": "JobStatus == 5"},
+    "state, idle": {"where": "JobStatus == 1"},
+    "state, failed, newest first": {"state": "failed", "order": "-ClusterId"},
+    "batch": {"where": 'JobBatchName == "batch150"'},
+    "batch, in the queue": {"where": 'JobBatchName == "waiting3"', "scope": "queue"},
+    "a rare exit code, in history": {"where": "ExitCode == 137", "scope": "history"},
+    "any exit code but 0": {"where": "ExitCode != 0"},
+    "owner and exit code": {"where": 'Owner == "early" && ExitCode == 1', "scope": "history"},
+    "time, the last week": {"where": "CompletionDate > time() - 7 * 86400"},
+    "time, a month long ago, in history": {
+        "where": _between("CompletionDate", 0.2, 0.28),
+        "scope": "history",
+    },
+    "time, the later half": {"where": _between("QDate", 0.5, 2)},
+    "nothing, in order of QDate": {"order": "-QDate"},
+}
+
+
+def _medians(rounds: int, askers: list[Asker], values: dict[str, str]) -> list[float]:
+    """In turns, so that a busy moment weighs on both alike."""
+    timings = [
+        [seconds_of(functools.partial(asker.get, "/jobs", limit=PAGE, **values)) for asker in askers]
+        for _ in range(6 * rounds)
+    ]
+    return list(map(statistics.median, zip(*timings, strict=True)))
+
+
+def _compare(finished: int, rounds: int, directory: str | None) -> Iterator[Figure]:
+    with (
+        filled_yard(finished // 10, directory) as (small, few),
+        filled_yard(finished, directory) as (large, many),
+    ):
+        askers = [Asker(small), Asker(large)]
+
+        def figure(what: str, seconds: list[float], most: float) -> Figure:
+            ratio = seconds[1] / seconds[0]
+            measured = f"{seconds[1] * 1000:.1f} ms, {ratio:.1f} times that at a tenth"
+            return Figure(what, measured, f"{most * 1000:g} ms, 2 times", seconds[1] < most and ratio < 2)
+
+        ids = [random.sample(range(2, last), 20 * rounds) for last in (few, many)]
+        timings = [
+            [seconds_of(asker.get, f"/jobs/{each}.0") for asker, each in zip(askers, pair, strict=True)]
+            for pair in zip(*ids, strict=True)
+        ]
+        yield figure(
+            f"One ad among {finished:,}", list(map(statistics.median, zip(*timings, strict=True))), 0.005
+        )
+        for what, values in PAGES.items():
+            if (count := len(json.loads(askers[1].get("/jobs", limit=PAGE, **values)))) != PAGE:
+                raise RuntimeError(f"the page by {what} has {count} jobs")
+            seconds = _medians(rounds, askers, values)
+            yield figure(f"{PAGE} whole ads by {what}", seconds, 0.05)
+        client = jobyard.Client(large.folder / "yard")
+        scan = seconds_of(lambda: client.history(where="MemoryUsage > 99990"))
+        yield Figure("All of history by an attribute with no index", f"{scan:.1f} s")
+        sort = seconds_of(lambda: client.history(order="-MemoryUsage", limit=PAGE))
+        yield Figure("The first page in an order with no index", f"{sort:.1f} s")
+        megabytes = large.daemons()[0].memory_info().rss / 2**20
+        yield Figure("The manager's memory after all these", f"{megabytes:.0f} MB", "150 MB", megabytes < 150)
+        restarts = []
+        for _ in range(rounds):
+            large("daemon", "stop")
+            restarts.append(seconds_of(large, "show", f"{many // 2}.0"))
+        yield Figure(
+            "`show` with no manager running", f"{spread(restarts, '.2f')} s", "2 s", max(restarts) < 2
+        )
+
+
+def full(rounds: int, directory: str | None) -> Iterator[Figure]:
+    return _compare(1_000_000, rounds, directory)
+
+
+def small(rounds: int, directory: str | None) -> Iterator[Figure]:
+    return _compare(100_000, rounds, directory)
+
+
+def crowded(rounds: int, directory: str | None) -> Iterator[Figure]:
+    with filled_yard(20_000, directory) as (yard, _):
+        client, is_over = jobyard.Client(yard.folder / "yard"), threading.Event()
+        costly = " + ".join(["size(strcat(Cmd, Owner))"] * 200) + " < 0"
+
+        def ask_on() -> None:
+            while not is_over.is_set():
+                Asker(yard).get("/jobs", where=costly)
+
+        def round_trips() -> str:
+            seconds = [seconds_of(lambda: client.wait(client.run(["true"]))) for _ in range(10 * rounds)]
+            return f"{spread([1000 * each for each in seconds], '.0f')} ms"
+
+        yield Figure("Running a job and waiting for it", round_trips())
+        threads = [threading.Thread(target=ask_on) for _ in range(8)]
+        for thread in threads:
+            thread.start()
+        try:
+            yield Figure(f"The same beside {len(threads)} costly queries", round_trips())
+        finally:
+            is_over.set()
+            for thread in threads:
+                thread.join()
+
+
+if __name__ == "__main__":
+    sys.exit(main(__doc__, small, full, crowded))
