@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from starlette.requests import Request
 
-from jobyard.manager.service import Manager
 from jobyard.manager.objects.metrics import Traffic
+from jobyard.manager.service import Manager
 from jobyard.model.access import Caller
 from jobyard.store.reader import Reader
 

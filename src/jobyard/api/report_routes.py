@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from starlette.responses import Response
 
 from jobyard.manager.objects import graph, metrics, submissions, timeline, usage
+from jobyard.manager.objects.effort import Effort
 from jobyard.model import exports
 from jobyard.store.reader import Reader
 
@@ -121,16 +122,16 @@ async def _engines(call: Call) -> Any:
     returns="array",
 )
 async def _usage(call: Call) -> Response:
-    is_csv = call.values.pop("format") == "csv"
+    is_csv, source = call.values.pop("format") == "csv", call.values.pop("source")
 
-    def report(store: Reader) -> Response:
+    def report(store: Reader, effort: Effort) -> Response:
         query = usage.Query(**call.values)
-        rows = usage.report(store, call.caller, query, time.time())
+        rows = usage.report(store, call.caller, query, time.time(), effort)
         if is_csv:
             return Response(exports.as_csv(query.columns(), rows), media_type="text/csv")
         return Response(json.dumps(rows), media_type="application/json")
 
-    return await _read(call, report)
+    return await call.manager.objects.report(call.caller, source, report)
 
 
 @route(

@@ -26,7 +26,7 @@ class Exporter(socketserver.ThreadingTCPServer):
             super().__init__((ADDRESS, port), _Scrape)
         except OSError as error:
             raise UnavailableError(
-                f"cannot listen on {ADDRESS}:{port}: {error.strerror}\n  choose another port, or 0 for a free one"
+                f"cannot listen on {ADDRESS}:{port}: {error.strerror}\n  choose another, or 0 for a free one"
             ) from None
 
 

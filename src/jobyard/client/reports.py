@@ -40,7 +40,7 @@ def _path(path: str, **values: object) -> str:
 
 
 class ReportClient(ClientBase):
-    """`source` names an attached pool. A time is seconds since 1970, ISO 8601, or how long ago, as in "2h"."""
+    """`source` names an attached pool. A time is seconds since 1970, ISO 8601, or an age, such as "2h"."""
 
     def _ask(self, path: str, **values: object) -> Any:
         return self._transport.get(_path(path, **values))

@@ -93,6 +93,7 @@ class Manager:
         self.objects = Catalogue(
             *(yard, self._settings, self._writer, self._links, self._couriers, self.events.sources),
             Collectors(self._clerks),
+            self.store.lanes,
             self._fault,
         )
 

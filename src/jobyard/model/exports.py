@@ -47,7 +47,7 @@ def _label(name: str, value: str) -> str:
 
 
 def as_prometheus(metrics: Iterable[Mapping[str, Any]]) -> str:
-    lines = []
+    lines: list[str] = []
     for metric in metrics:
         name = metric["name"]
         lines += (f"# HELP {name} {metric['help']}", f"# TYPE {name} {metric['type']}")

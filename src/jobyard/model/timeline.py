@@ -1,4 +1,4 @@
-"""The yard's load over time, kept as its changes. Nothing is sampled, so an idle manager has nothing to do."""
+"""The yard's load over time, kept as its changes. Nothing is sampled, so an idle manager stays idle."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ def regrouped(changes: Iterable[tuple[int, Sequence[float]]], step: int) -> dict
 
 
 def series(steps: dict[int, list[float]], times: range, now: float) -> dict[str, list[float]]:
-    """Works backwards from the end of time, when every job has left. `steps` has all changes from `times` on."""
+    """Works backwards from when every job has left, so `steps` needs no change from before `times`."""
     levels = [-sum(sums[level] for time, sums in steps.items() if time > times[-1]) for level in range(_LAG)]
     rows, nothing = [], [0.0] * len(COLUMNS)
     for time in reversed(times):

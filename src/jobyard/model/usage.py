@@ -118,7 +118,7 @@ class Sums(dict[tuple[int, str | None, str, int | None], list[float]]):
         return self.setdefault(key, [0.0] * len(MEASURES))
 
     def add(self, record: Record, sign: int = 1) -> None:
-        """Time counts in the hours in which it passed, a wait when it ended, and the rest at the job's end."""
+        """Time counts in the hours in which it passed, a wait when it ended, and the rest at the end."""
         owner, uid, batch, state, submitted, ended, runs, cpus, gpus, cpu_seconds, requested, used = record
         if ended is not None:
             sums = self[int(ended // HOUR), owner, batch, uid]

@@ -16,6 +16,7 @@ from .view import View
 
 _SUMS = ", ".join(f"sum({measure})" for measure in MEASURES)
 _IN_QUEUE = "INDEXED BY jobs_in_queue WHERE finished IS NULL"
+_IS_NO_WORKFLOW = "key >> 32 NOT IN (SELECT id FROM workflows)"  # which a redacted ad does not tell
 
 
 class Reports(View):
@@ -31,7 +32,8 @@ class Reports(View):
         name = "batch" if self._caller.is_admin else """iif(uid = ?5 AND owner = ?6, batch, '""')"""
         groups = ("owner" if "user" in by else "'null'", name if "batch" in by else """'""'""")
         sql = f"""SELECT {", ".join(groups)}, {_SUMS} FROM usage
-                  WHERE hour >= ?1 AND hour < ?2 AND owner = coalesce(?3, owner) AND {name} = coalesce(?4, {name})
+                  WHERE hour >= ?1 AND hour < ?2 AND owner = coalesce(?3, owner)
+                  AND {name} = coalesce(?4, {name})
                   GROUP BY 1, 2"""
         values: list[Any] = [hours.start, hours.stop, user and encode(user), batch and encode(batch)]
         values += () if self._caller.is_admin else (self._caller.uid, encode(self._caller.name))
@@ -63,11 +65,13 @@ class Reports(View):
     def begun(self) -> Iterator[Job]:
         """Those in the queue that have run, and perhaps others."""
         never = f"state IN ({State.IDLE:d}, {State.HELD:d}) AND NOT instr(attrs, 'StartDate')"
-        return self._store._jobs(f"{_IN_QUEUE} AND NOT ({never})")
+        return self._store._jobs(f"{_IN_QUEUE} AND NOT ({never}) AND {_IS_NO_WORKFLOW}")
 
     def active(self) -> Iterator[Job]:
         states = f"{State.RUNNING:d}, {State.SUSPENDED:d}"
-        return self._store._jobs(f"WHERE finished IS NULL AND state > 0 AND state IN ({states})")
+        return self._store._jobs(
+            f"WHERE finished IS NULL AND state > 0 AND state IN ({states}) AND {_IS_NO_WORKFLOW}"
+        )
 
     def is_sent_away(self, cluster_id: int) -> bool:
         """Which a redacted ad does not tell."""

@@ -54,7 +54,8 @@ ROLLUPS = f"""
         INSERT INTO submission_parts VALUES (new.cluster, new.batch, coalesce(
             (SELECT submission FROM submission_parts WHERE cluster = new.workflow),
             (SELECT id FROM submissions WHERE batch = new.batch AND owner = new.owner AND new.is_named),
-            (SELECT max(id) + 1 FROM submissions WHERE id BETWEEN new.cluster << 32 AND (new.cluster + 1 << 32) - 1),
+            (SELECT max(id) + 1 FROM submissions
+             WHERE id BETWEEN new.cluster << 32 AND (new.cluster + 1 << 32) - 1),
             new.cluster << 32));
         INSERT INTO submissions (id, owner, uid, batch, latest, parts)
             VALUES ({_ITS_SUBMISSION.format("new")}, new.owner, new.uid, iif(new.is_named, new.batch, NULL),
@@ -68,7 +69,7 @@ ROLLUPS = f"""
             SELECT new.cluster, new.batch,
                 coalesce(ad -> 'Owner', (SELECT attrs -> 'Owner' FROM jobs WHERE key >= new.cluster << 32
                                          AND key < new.cluster + 1 << 32), 'null'),
-                clusters.uid, iif(workflows.id AND clusters.workflow IS NULL, workflows.id, clusters.workflow),
+                clusters.uid, clusters.workflow,
                 new.batch != '""' AND workflows.id IS NULL
             FROM (SELECT 1) LEFT JOIN clusters ON clusters.id = new.cluster
                 LEFT JOIN workflows ON workflows.id = new.cluster;

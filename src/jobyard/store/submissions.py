@@ -164,9 +164,10 @@ class Submissions(View):
 
     def _named(self, name: str, keys: tuple[int, int]) -> Iterator[Job]:
         """And perhaps others. A cluster may have a name for each of a million jobs."""
+        sql = "SELECT key FROM jobs WHERE finished {} AND batch = ? AND key BETWEEN ? AND ? ORDER BY key"
         streams = (
             self._rows(
-                f"SELECT key FROM jobs WHERE finished {test} AND batch = ? AND key BETWEEN ? AND ? ORDER BY key",
+                sql.format(test),
                 term,
                 *keys,
             )

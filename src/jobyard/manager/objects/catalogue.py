@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from jobyard.config.engines import EngineConfig
 from jobyard.engines.local.link import Links
@@ -23,12 +23,16 @@ from jobyard.threads import in_own_thread
 from jobyard.yard import Yard, size_of
 
 from ..couriers import Couriers
+from ..pace import Lanes
 from ..settings import Settings
 from ..sources import Sources
 from ..writer import Writer
 from . import daemons, engines, slots, submitters, timeline
 from .collectors import Collectors, Pool, Question
+from .effort import Effort, in_lanes
 from .health import Row, health
+
+T = TypeVar("T")
 
 _NOBODY = -1
 
@@ -42,12 +46,19 @@ class Catalogue:
     couriers: Couriers
     sources: Sources
     collectors: Collectors
+    lanes: Lanes
     standstill: Callable[[int | None], str | None]
     """Why a user's jobs cannot start here, if something is wrong."""
 
+    async def report(self, caller: Caller, source: str | None, question: Callable[[Reader, Effort], T]) -> T:
+        return await in_lanes(
+            self.lanes,
+            lambda effort: self.sources.read(source, lambda store: question(store, effort), caller),
+        )
+
     async def submitters(self, caller: Caller, source: str | None) -> list[Row]:
-        found = await self.sources.read(
-            source, lambda store: submitters.listing(store, caller, time.time()), caller
+        found = await self.report(
+            caller, source, lambda store, effort: submitters.listing(store, caller, time.time(), effort)
         )
         rows = []
         for each, row in found:
@@ -60,11 +71,11 @@ class Catalogue:
     async def timeline(
         self, caller: Caller, source: str | None, since: str, until: str | None, points: int
     ) -> Row:
-        def report(store: Reader) -> Row:
-            return timeline.report(store, caller, since, until, points, time.time())
+        def report(store: Reader, effort: Effort) -> Row:
+            return timeline.report(store, caller, since, until, points, time.time(), effort)
 
         capacity = slots.capacity(self.writer.machine) if source in (None, YARD) else None
-        return {**await self.sources.read(source, report, caller), "capacity": capacity}
+        return {**await self.report(caller, source, report), "capacity": capacity}
 
     def _destinations(self, caller: Caller) -> dict[Destination, str | None]:
         return {

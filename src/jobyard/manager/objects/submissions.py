@@ -29,9 +29,9 @@ _PAGE_SECONDS = 1.0
 _PAGE_JOBS = 20_000
 _NEWEST = (2**62, 0)
 _SUMMARY = """
-    ClusterId ProcId JobStatus Cmd Args Arguments DAGNodeName QDate EnteredCurrentStatus JobStartDate
+    ClusterId ProcId JobStatus Cmd Argv0 Args Arguments QDate EnteredCurrentStatus JobCurrentStartDate
     CompletionDate NumJobStarts RemoteHost RemoteWallClockTime MemoryUsage ExitCode ExitBySignal ExitSignal
-    HoldReason RemoveReason
+    HoldReason RemoveReason DAGNodeName DAGScriptNode DAGScript
     """.split()  # noqa: SIM905
 
 

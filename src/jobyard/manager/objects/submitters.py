@@ -14,6 +14,7 @@ from jobyard.store.submissions import Submissions, Submitter
 from jobyard.units import plural
 
 from . import usage
+from .effort import Effort
 from .health import Row, number_or_none, text_or_none
 from .submissions import by_state
 
@@ -34,10 +35,11 @@ def present(store: Reader, caller: Caller) -> list[tuple[Submitter, Row]]:
     return [(each, held_by(active.pop(text_or_none(each.owner), ()))) for each in found]
 
 
-def listing(store: Reader, caller: Caller, now: float) -> list[tuple[Submitter, Row]]:
+def listing(store: Reader, caller: Caller, now: float, effort: Effort) -> list[tuple[Submitter, Row]]:
     """The rows still lack their limits and health."""
     lately = {
-        row["user"]: row for row in usage.report(store, caller, usage.Query(since=str(now - _DAY)), now)
+        row["user"]: row
+        for row in usage.report(store, caller, usage.Query(since=str(now - _DAY)), now, effort)
     }
     rows = []
     for each, using in present(store, caller):

@@ -15,6 +15,7 @@ from jobyard.store.reader import Reader
 from jobyard.store.reports import Reports
 from jobyard.store.submissions import Submissions
 
+from .effort import Effort
 from .health import Row
 from .submissions import by_state
 from .submitters import held_by
@@ -33,7 +34,9 @@ def _step(since: float, until: float, points: int, now: float) -> int:
     return next((step for step in steps if step >= needed), int(-(-needed // _DAY)) * _DAY)
 
 
-def report(store: Reader, caller: Caller, since: str, until: str | None, points: int, now: float) -> Row:
+def report(
+    store: Reader, caller: Caller, since: str, until: str | None, points: int, now: float, effort: Effort
+) -> Row:
     first, last = parse_since(since), min(now, parse_since(until)) if until else now
     if first >= last:
         raise InputError(
@@ -43,7 +46,7 @@ def report(store: Reader, caller: Caller, since: str, until: str | None, points:
     times = range(int(first - first % step), int(-(-last // step)) * step, step)[-points:]
     changes = itertools.chain(
         view.changes(times.start, times[-1] + step, step),
-        _of_the_queue(store, view, times.start, now).items(),
+        _of_the_queue(store, view, times.start, now, effort).items(),
     )
     submitters = Submissions(store, caller).submitters()
     return {
@@ -57,16 +60,16 @@ def report(store: Reader, caller: Caller, since: str, until: str | None, points:
     }
 
 
-def _of_the_queue(store: Reader, view: Reports, since: int, now: float) -> timeline.Changes:
+def _of_the_queue(store: Reader, view: Reports, since: int, now: float, effort: Effort) -> timeline.Changes:
     """As if every job left it now."""
     changes = timeline.Changes()
     changes.queue(now, -view.queue_length())
-    for moment, count in view.arrivals(since):
+    for moment, count in effort.paced(view.arrivals(since)):
         changes.queue(min(moment, now), count)
     for flow in filter(None, (store.job(JobId(each).keys[0]) for each in store.workflows.unfinished())):
         changes.queue(flow.get("QDate"), -1)  # its own job neither waits nor runs
         changes.queue(now, 1)
-    for record in filter(None, (record_of(job, now) for job in view.begun())):
+    for record in filter(None, (record_of(job, now) for job in effort.paced(view.begun()))):
         if record.ended is None:
             changes.add_runs(record)
         else:  # it is only left in the queue to be seen

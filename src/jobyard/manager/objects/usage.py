@@ -12,11 +12,13 @@ from zoneinfo import ZoneInfo
 from jobyard.errors import InputError
 from jobyard.model.access import Caller
 from jobyard.model.exports import FIGURES, usage_columns
+from jobyard.model.job import Job
 from jobyard.model.subscription import parse_since
 from jobyard.model.usage import HOUR, LAST_TIME, MEASURES, Sums, record_of
 from jobyard.store.reader import Reader
 from jobyard.store.reports import Reports
 
+from .effort import Effort
 from .health import Row
 
 MOST_ROWS = 100_000
@@ -84,7 +86,7 @@ def _period(kind: str, hour: int, zone: tzinfo | None) -> tuple[str, int]:
     return day.strftime(_LABELS[kind]), max(hour + 1, _hour_beginning(following))
 
 
-def report(store: Reader, caller: Caller, query: Query, now: float) -> list[Row]:
+def report(store: Reader, caller: Caller, query: Query, now: float, effort: Effort) -> list[Row]:
     zone, view = _zone(query.timezone), Reports(store, caller)
     since = _hours(query.since, zone) if query.since else 0
     until = _hours(query.until, zone) if query.until else _LAST_HOUR
@@ -92,7 +94,7 @@ def report(store: Reader, caller: Caller, query: Query, now: float) -> list[Row]
         raise InputError(
             f"the report would end before it begins\n  since is {query.since}, and until is {query.until}"
         )
-    queued = _of_the_queue(view, query, now)
+    queued = _of_the_queue(effort.paced(view.begun()), query, now)
     hour, end, rows = math.floor(since), math.ceil(until), list[Row]()
     columns = query.columns()
     while True:
@@ -104,7 +106,7 @@ def report(store: Reader, caller: Caller, query: Query, now: float) -> list[Row]
         label, following = _period(query.period, hour, zone)
         hours, hour = range(hour, min(following, end)), following
         groups: dict[tuple[str | None, str], Sequence[float]] = {}
-        for owner, batch, sums in _parts(view, query, hours, queued):
+        for owner, batch, sums in effort.paced(_parts(view, query, hours, queued)):
             if earlier := groups.get((owner, batch)):
                 sums = [sum(pair) for pair in zip(earlier, sums, strict=True)]
             groups[owner, batch] = sums
@@ -113,7 +115,7 @@ def report(store: Reader, caller: Caller, query: Query, now: float) -> list[Row]
                     f"the report would have more than {MOST_ROWS:,} rows\n"
                     "  ask for a shorter time, longer periods, or one user"
                 )
-        for owner, batch in sorted(groups, key=lambda group: (group[0] or "", group[1])):
+        for owner, batch in effort.paced(sorted(groups, key=lambda group: (group[0] or "", group[1]))):
             row = {"period": label, "user": owner, "batch": batch or None, **_figures(groups[owner, batch])}
             if any(row[name] for name in FIGURES):  # a retry takes back all that its job was charged
                 rows.append({name: row[name] for name in columns})
@@ -128,10 +130,10 @@ def _parts(
         yield owner, batch, sums
 
 
-def _of_the_queue(view: Reports, query: Query, now: float) -> list[tuple[_Key, list[float]]]:
+def _of_the_queue(jobs: Iterator[Job], query: Query, now: float) -> list[tuple[_Key, list[float]]]:
     """The latest hour first."""
     sums = Sums()
-    for record in filter(None, (record_of(job, now) for job in view.begun())):
+    for record in filter(None, (record_of(job, now) for job in jobs)):
         if query.user in (None, record.owner) and query.batch in (None, record.batch):
             owner, batch = (
                 record.owner if "user" in query.by else None,
