@@ -53,7 +53,7 @@ def test_mistakes_get_a_cause_and_a_next_step(yard):
         "run --output - -- true": "--wait",
         "run --memory 99999999T -- true": "too large",
         "console --port 70000": "at most 65535",
-        "list slots": "this version",
+        "list slots --limit 1": "does not apply",
         "attach pool": "after --logs",
         "attach all --logs x": "choose another",
         "attach 'a b' --logs x": "cannot name a source",

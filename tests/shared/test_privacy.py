@@ -87,7 +87,9 @@ def test_routes_give_nothing_away_and_change_nothing(server):
     secret_jobs(alice)
     before = states(alice)
     for route in ROUTES:
-        for job in ("1", "1.0", "1.2") if route.method == "GET" and route.returns != "stream" else ():
+        for job in (
+            ("1", "1.0", "1.2") if route.method == "GET" and route.returns in ("object", "array") else ()
+        ):
             try:
                 answer = bob.transport.get(route.path.removeprefix("/v1").replace("{id}", job))
             except ForbiddenError as error:
