@@ -1,7 +1,6 @@
 """Jobs that HTCondor starts by itself, and how they are followed."""
 
 import json
-import os
 import random
 import stat
 
@@ -262,10 +261,23 @@ def test_a_full_log_goes_with_the_last_of_its_jobs(htcondor, yard):
     until(lambda: not log.exists())
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="it is about root")
-def test_a_yard_of_roots_is_told_what_to_do(running_site, make_yard, tmp_path):
-    htcondor, yard = running_site("htcondor"), make_yard(tmp_path / "yard")
-    yard.env |= htcondor.env
-    htcondor.configure(yard)
-    assert "runs no job of root's" in yard.reaches(yard.sh("true"), HELD)["HoldReason"]
-    assert not htcondor.unfinished()
+def test_a_script_needs_no_first_line(htcondor, yard):
+    (yard.work / "job").write_text('echo "$1"\n')
+    (yard.work / "job").chmod(0o755)
+    assert yard("run", "--wait", "--", "./job", "a b").stdout == "a b\n"
+
+
+def test_a_hold_that_cannot_be_logged_is_found(htcondor, yard):
+    htcondor.configure(yard, "poll_interval = 0.1")
+    job = yard.sh("true", "--engine-option", "requirements = false")
+    job_id = until(lambda: yard.ad(job).get("EngineJobId"))
+    htcondor("condor_qedit", job_id, "UserLog", '"/no/such/log"')
+    htcondor("condor_hold", job_id)
+    yard("daemon", "restart")  # which makes the first query at once
+    assert "could not write" in yard.reaches(job, HELD)["HoldReason"]
+
+
+def test_the_end_of_a_burst_of_output_arrives(htcondor, yard):
+    text = "shell = head -c 60000 /dev/zero\nshould_transfer_files = $(mode)\noutput = $(mode)\n"
+    yard("wait", yard.submit(text + "queue mode in IF_NEEDED YES"))
+    assert [(yard.work / name).stat().st_size for name in ("IF_NEEDED", "YES")] == [60000] * 2

@@ -44,3 +44,8 @@ def test_a_command_cannot_be_slipped_in_as_an_attribute(yard):
 def test_what_has_no_translation_is_warned_about(yard):
     done = dry_run(yard, "htcondor", "batch_queue = long\ncheckpoint_every = 60\narguments = $$(Cpus)\nqueue")
     assert ("no partitions" in done.stderr, "$$(...) is not filled in" in done.stderr) == (True, True)
+
+
+def test_streaming_is_warned_about(yard):
+    done = dry_run(yard, "htcondor", "output = out\nstream_output = true\nqueue")
+    assert ("can lose" in done.stderr, "stream_output = true" in done.stdout) == (True, True)

@@ -13,9 +13,10 @@ from jobyard.config.engines import EngineConfig
 from ..contract import Request, Shipment, Task
 from ..depot import Depot
 from .attributes import common_settings, expression, passed_commands
-from .native import native_settings
+from .native import is_bare_script, native_settings, through_shell
 from .records import note_of
-from .routes import Route, brings_program, route_of
+from .routes import Route, brings_program, is_command, route_of
+from .spelling import spelt_out
 from .submit_file import Settings, render, split_line
 from .wrapped import start_settings, wrapped_settings
 
@@ -66,11 +67,16 @@ def _own_settings(config: EngineConfig, task: Task) -> Settings:
 
 
 def make_of(config: EngineConfig, task: Task) -> str:
+    """Root's may go spelt out, which is known only when it is sent."""
+    tasks = [task, spelt_out(config, task)] if task.ad.get("Owner") == "root" else [task]
+    return hashlib.sha256(ascii([_make(config, each) for each in tasks]).encode()).hexdigest()[:16]
+
+
+def _make(config: EngineConfig, task: Task) -> object:
     settings = _own_settings(config, task)
     render([settings], [])
     fixed = {name: "" if _MAY_DIFFER.fullmatch(name) else value for name, value in settings.items()}
-    make = route_of(config, task.ad).value, bool(task.launch["seconds"]), sorted(fixed.items())
-    return hashlib.sha256(ascii(make).encode()).hexdigest()[:16]
+    return route_of(config, task.ad).value, bool(task.launch["seconds"]), sorted(fixed.items())
 
 
 def submit_file(config: EngineConfig, depot: Depot, shipment: Shipment, log: str, checks: bool) -> str:
@@ -87,6 +93,8 @@ def submit_file(config: EngineConfig, depot: Depot, shipment: Shipment, log: str
         jobs.append(settings | {"batch_name": shipment.label, "log": log})
     if checks:
         _refuse_if_none_can_start(shipment.tasks, route)
+        if route is Route.NATIVE:
+            _start_bare_scripts(shipment.tasks, jobs)
         _stand_in_for_what_is_missing(jobs)
     options = [*translated, *options_of(config.options), *options_of(request.options)]
     wanted = [f"({value})" for name, value in options if _is_requirements(name) and value]
@@ -147,6 +155,14 @@ def _lacks_program(ad: dict[str, Any]) -> bool:
         and "$$(" not in ad["Cmd"]
         and not os.path.isfile(os.path.join(ad["Iwd"], ad["Cmd"]))
     )
+
+
+def _start_bare_scripts(tasks: list[Task], jobs: list[Settings]) -> None:
+    """The jobs of a cluster need the same commands, so all go through the shell if one must."""
+    ads = [task.ad for task in tasks]
+    if all(map(is_command, ads)) and any(map(is_bare_script, {ad["Cmd"] for ad in ads})):
+        for task, job in zip(tasks, jobs, strict=True):
+            job |= through_shell(task.ad, task.launch, job["should_transfer_files"])
 
 
 def _stand_in_for_what_is_missing(jobs: list[Settings]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import math
 import os
@@ -21,10 +22,13 @@ from ..depot import Depot
 from . import description, wrapped
 from .description import TOKEN_ATTRIBUTE
 from .journal import Journal, log_path
+from .native import make_streams
 from .objections import objections_to
 from .records import OUTPUT_NOT_TRANSFERRED, Record
-from .routes import Route, has_own_umask, route_of
+from .relay import Account, Relay, other_account
+from .routes import Route, route_of
 from .sightings import sighting_of
+from .spelling import without_runner
 
 _POLLS_AN_AUDIT = 30
 _REPEAT_SECONDS = 30.0
@@ -63,10 +67,16 @@ class HTCondor(Driver):
         self._is_in_trouble = False
         self._removed_at: dict[Handle, float] = {}
         self._granted: dict[Handle, Wish] = {}
+        self._held_unlogged: set[tuple[str, int]] = set()
+        self._relay = Relay(depot)
 
     @functools.cached_property
     def _journal(self) -> Journal:
-        return Journal(self.depot.path)
+        return Journal(self._relay.path if self._relay.is_open else self.depot.path)
+
+    @functools.cached_property
+    def _account(self) -> Account | None:
+        return other_account(self.commands)
 
     @classmethod
     def objections(cls, config: EngineConfig, ad: dict[str, Any]) -> list[str]:
@@ -84,15 +94,19 @@ class HTCondor(Driver):
         return f"condor_submit -terse - <<'END'\n{text}END\n"
 
     def submit(self, shipment: Shipment) -> list[str]:
-        token, route = shipment.token, route_of(self.config, shipment.tasks[0].ad)
+        self._tokens.add(token := shipment.token)
+        if account := self._account:
+            shipment = self._relayed(shipment, account)
+        route = route_of(self.config, shipment.tasks[0].ad)
         try:
             log = self._journal.path_for_new_jobs()
             text = description.submit_file(self.config, self.depot, shipment, log, checks=True)
         except ValueError as error:
             raise RefusedError(str(error)) from None
-        self._tokens.add(token)
+        owner = (account.uid, account.gid) if account else (-1, -1)
+        os.chown(log, *owner)
         if route is Route.NATIVE:
-            _make_streams(shipment)
+            make_streams(shipment.tasks, owner)
         else:
             wrapped.stock(self.config, self.depot, route, shipment)
         answer = self._run(["condor_submit", "-terse", "-"], text.encode("utf-8", "surrogateescape"))
@@ -111,12 +125,22 @@ class HTCondor(Driver):
         self._vouched_for.add(token)
         return ids
 
+    def _relayed(self, shipment: Shipment, account: Account) -> Shipment:
+        tasks = [without_runner(self.config, task, account.name) for task in shipment.tasks]
+        if not self._relay.is_open:
+            self._relay.open()
+            vars(self).pop("_journal", None)
+        tasks = [self._relay.lend(shipment.token, task, account) for task in tasks]
+        return dataclasses.replace(shipment, tasks=tasks)
+
     def _failure(self, answer: Answer) -> Exception:
         if _FULL.search(answer.errors):
             return BusyError(answer.complaint)
         if not answer.code or _NO_ANSWER.search(answer.errors):
             self._is_in_trouble = True
             return CommandError(answer.complaint)
+        if self._account:
+            return RefusedError(f"{answer.complaint} (condor_submit runs as {self._account.name})")
         if os.geteuid() == 0:
             advice = "HTCondor runs no job of root's, so use a yard of the account that submits to it"
             return RefusedError(f"{answer.complaint}; {advice}")
@@ -188,6 +212,7 @@ class HTCondor(Driver):
         for record in unsure:
             _add_exit_code(record, listed.get((record.token, record.index)))
             self._show(record)
+        self._hold_unlogged({key for key, row in listed.items() if row[3] == _HELD})
         for key, record in journal.records.items():
             if record.is_queued and key not in listed:
                 record.has_vanished = True
@@ -198,6 +223,17 @@ class HTCondor(Driver):
                 self._note(record)
         self._vouched_for, self._audited_at = set(self._tokens), time.monotonic()
         self._is_in_trouble = journal.has_gaps = False
+
+    def _hold_unlogged(self, held: set[tuple[str, int]]) -> None:
+        """An event can be late, but not by the time between two queries. Then the log cannot be written."""
+        records = self._journal.records
+        unlogged = {key for key in held if key in records and not records[key].is_decided}
+        for record in map(records.__getitem__, unlogged & self._held_unlogged):
+            record.hold(
+                time.time(), 0, 0, "it could not write the reason to its event log; see its ShadowLog"
+            )
+            self._note(record)
+        self._held_unlogged = unlogged
 
     def _adopt(self, record: Record, status: str) -> None:
         """A job whose events so far are lost."""
@@ -277,6 +313,15 @@ class HTCondor(Driver):
         if token in self._tokens:
             self._tokens.remove(token)
             self._prune()
+            if self._relay.is_open:
+                self._wind_up_relay()
+
+    def _wind_up_relay(self) -> None:
+        with contextlib.suppress(OSError):  # the yard's links still lead to the output
+            self._relay.take_back(self._tokens)
+            if not self._tokens and all(record.is_decided for record in self._journal.records.values()):
+                self._relay.close()
+                del self._journal
 
 
 def _lacks_exit_code(record: Record) -> bool:
@@ -298,13 +343,3 @@ def _add_exit_code(record: Record, row: re.Match[str] | None) -> None:
             "cause": protocol.EXITED,
             "note": record.ended["problem"]["message"],
         }
-
-
-def _make_streams(shipment: Shipment) -> None:
-    """HTCondor would make them with its own umask. It tells of one that cannot be made."""
-    for task in shipment.tasks:
-        for name in ("stdout", "stderr") if has_own_umask(task.ad) else ():
-            with contextlib.suppress(OSError):
-                descriptor = os.open(task.launch[name], os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-                os.fchmod(descriptor, 0o666 & ~task.launch["umask"])
-                os.close(descriptor)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from typing import Any
 
@@ -10,6 +11,7 @@ from jobyard.model.quoting import split_environment
 from jobyard.runner.node.layout import DEVICE_LISTS
 from jobyard.runner.spawn import Launch
 
+from ..contract import Task
 from .attributes import expression
 from .routes import brings_program, has_own_umask, is_command
 from .submit_file import Settings, quoted_words
@@ -33,8 +35,8 @@ def native_settings(config: EngineConfig, ad: dict[str, Any], launch: Launch) ->
         "executable": ad["Cmd"],
         "transfer_executable": str(brings_program(ad) and _transfer_mode(config, ad) != "NO").lower(),
         "arguments": quoted_words(launch["argv"][1:]),
-        "environment": quoted_words(f"{name}={value}" for name, value in _environment(ad, launch).items()),
-        **_streams(ad, launch, _transfer_mode(config, ad)),
+        "environment": quoted_words(f"{name}={value}" for name, value in environment_of(ad, launch).items()),
+        **_streams(ad, launch),
         **_transfers(config, ad),
         **_container(ad),
         "kill_sig": str(launch["stop_signal"]),
@@ -45,14 +47,14 @@ def native_settings(config: EngineConfig, ad: dict[str, Any], launch: Launch) ->
     if ad.get("ContainerTargetDir"):
         settings["container_target_dir"] = str(ad["ContainerTargetDir"])
     if has_own_umask(ad):
-        settings |= _with_umask(ad, launch, settings["should_transfer_files"])
+        settings |= through_shell(ad, launch, settings["should_transfer_files"])
     if launch["megabytes"]:  # a pool without cgroups would let it grow
         settings["periodic_hold"] = "JobStatus == 2 && MemoryUsage > RequestMemory"
         settings["periodic_hold_subcode"] = str(OVER_MEMORY_SUBCODE)
     return settings
 
 
-def _environment(ad: dict[str, Any], launch: Launch) -> dict[str, str]:
+def environment_of(ad: dict[str, Any], launch: Launch) -> dict[str, str]:
     """HOME and the counts of threads are left to HTCondor, and PATH to an image."""
     given = split_environment(ad.get("Environment", ""))
     has_image = ad.get("ContainerImage") or ad.get("DockerImage")
@@ -72,7 +74,8 @@ def _transfer_mode(config: EngineConfig, ad: dict[str, Any]) -> str:
     return str(ad.get("ShouldTransferFiles") or ("NO" if config.shared_filesystem else "IF_NEEDED")).upper()
 
 
-def _streams(ad: dict[str, Any], launch: Launch, mode: str) -> Settings:
+def _streams(ad: dict[str, Any], launch: Launch) -> Settings:
+    """Output is streamed only on request: HTCondor drops what is still in the pipe when the job exits."""
     settings = {}
     if launch["stdin"] != os.devnull:
         settings["input"] = launch["stdin"]
@@ -80,16 +83,13 @@ def _streams(ad: dict[str, Any], launch: Launch, mode: str) -> Settings:
             settings["stream_input"] = "true"
         if ad.get("TransferIn") is False:
             settings["transfer_input"] = "false"
-    # Two streams into one file overwrite each other, and one that is streamed cannot be sent elsewhere.
-    may_stream = mode != "NO" and launch["stdout"] != launch["stderr"] and not ad.get("OutputDestination")
     for command, attribute, path in (("output", "Out", launch["stdout"]), ("error", "Err", launch["stderr"])):
         if path == os.devnull:
             continue
         settings[command] = path if is_command(ad) else ad.get(attribute, path)
-        is_remapped = os.path.basename(path) in ad.get("TransferOutputRemaps", "")
         if ad.get(f"Transfer{attribute}") is False:
             settings[f"transfer_{command}"] = "false"
-        elif ad.get(f"Stream{attribute}") is True or (may_stream and not is_remapped):
+        elif ad.get(f"Stream{attribute}") is True:
             settings[f"stream_{command}"] = "true"
     return settings
 
@@ -129,8 +129,16 @@ def _container(ad: dict[str, Any]) -> Settings:
     return {"container_image": origin if origin.rstrip("/").rpartition("/")[2] == image else image}
 
 
-def _with_umask(ad: dict[str, Any], launch: Launch, mode: str) -> Settings:
-    """HTCondor starts every job with 022."""
+def is_bare_script(path: str) -> bool:
+    """Text with no #! line, which only a shell can start."""
+    with contextlib.suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        start = file.read(256) or b""
+        return not start.startswith((b"#!", b"\x7fELF")) and b"\0" not in start.partition(b"\n")[0]
+    return False
+
+
+def through_shell(ad: dict[str, Any], launch: Launch, mode: str) -> Settings:
+    """For a command. HTCondor starts every job with a umask of 022, and starts no bare script."""
     program, settings = ad["Cmd"], {"executable": "/bin/sh", "transfer_executable": "false"}
     if brings_program(ad) and mode != "NO":
         relative = os.path.relpath(program, ad["Iwd"])
@@ -138,3 +146,14 @@ def _with_umask(ad: dict[str, Any], launch: Launch, mode: str) -> Settings:
         settings |= {"transfer_input_files": relative, "preserve_relative_paths": "true"}
     script = f'umask {launch["umask"]:03o} && exec "$@"'
     return settings | {"arguments": quoted_words(["-c", script, "sh", program, *launch["argv"][1:]])}
+
+
+def make_streams(tasks: list[Task], owner: tuple[int, int]) -> None:
+    """HTCondor would make them with its own umask. It tells of one that cannot be made."""
+    for task in tasks:
+        for name in ("stdout", "stderr") if has_own_umask(task.ad) else ():
+            with contextlib.suppress(OSError):
+                descriptor = os.open(task.launch[name], os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+                os.fchmod(descriptor, 0o666 & ~task.launch["umask"])
+                os.fchown(descriptor, *owner)
+                os.close(descriptor)

@@ -47,6 +47,11 @@ def _warnings(config: EngineConfig, ad: dict[str, Any], route: Route) -> Iterato
         yield f"{name} gives out whole GPUs, so {share:g} is rounded up"
     if route is not Route.NATIVE and routes.has_match_macros(ad):
         yield f"$$(...) is not filled in, since {routes.need_for_runner(ad)}"
+    if route is Route.NATIVE and (ad.get("StreamOut") is True or ad.get("StreamErr") is True):
+        yield (
+            "HTCondor can lose the last 64 KB of an output that it streams\n"
+            "  to get all of it, leave out stream_output and stream_error"
+        )
     if config.shared_filesystem is not False:
         return
     if routes.is_command(ad):
