@@ -63,9 +63,7 @@ def record(job, owner="alice", time=2000, **more):
     ad = {"ClusterId": number, "ProcId": proc, "Owner": f'"{owner}"', "QDate": 1000 + number}
     ad |= {"Cmd": '"/bin/work"', "JobStatus": 4, "ExitCode": 0, "CompletionDate": time, **more}
     lines = "".join(f"{name} = {value}\n" for name, value in ad.items() if value is not None)
-    return (
-        f'{lines}*** Offset = 0 ClusterId = {number} ProcId = {proc} Owner = "{owner}" CurrentTime = {time}\n'
-    )
+    return f"{lines}*** Offset = 0 ClusterId = {number} ProcId = {proc} CurrentTime = {time}\n"
 
 
 class Spool:

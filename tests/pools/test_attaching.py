@@ -29,6 +29,9 @@ def test_the_commands_give_what_htcondors_gave(yard):
     assert listed(yard, "history", "--where", "ExitCode == 3") == [
         a for a in history if a.get("ExitCode") == 3
     ]
+    for words in ("exit 0", "sleep"):
+        found = listed(yard, "history", "--where", f'Args == "{words}" && JobUniverse == 5')
+        assert found and found == [ad for ad in history if ad["Args"] == words]
     assert listed(yard, "history", "2.1") == [ad for ad in history if ids([ad]) == ["2.1"]]
     assert listed(yard, "show", history[0]["GlobalJobId"]) == history[0]
     assert "condor_release 1.0" in yard("why", "1.0", "--source", "pool").stdout

@@ -115,6 +115,14 @@ def test_each_job_has_its_own_ad_whatever_the_others_of_its_cluster_have(jobs, s
     assert found == exactly(usual | {"ProcId": proc} | ad for proc, ad in enumerate(own))
 
 
+def test_clusters_that_are_alike_share_a_base_and_keep_their_own_ads(spool, copy, tmp_path):
+    spool.record(*(record(f"{n}.0", owner="ab"[n % 2], Pad=f'"{"x" * 5000}"', N=n) for n in range(1, 401)))
+    assert [(ad["N"], ad["Owner"], len(ad["Pad"])) for ad in copy.history()] == [
+        (n, "ab"[n % 2], 5000) for n in range(400, 0, -1)
+    ]
+    assert sum(path.read_bytes().count(b"x" * 2000) for path in tmp_path.glob("copy.db*")) < 10
+
+
 def test_a_name_in_other_capitals_is_the_same_attribute(spool, copy):
     spool.record(record("1.0", Project=1), record("1.1", PROJECT=2))
     copy.catch_up()
@@ -180,7 +188,7 @@ def test_an_id_that_is_given_out_again_hides_neither_job(spool, copy):
 def test_a_clerk_is_not_believed(entry):
     def reply(entry):
         return json.loads(
-            json.dumps([[[], []], [], [[], []], [[[1, "{}"]], [entry]], {}, True, True, 1, None, []])
+            json.dumps([[[], []], [], [[], []], [[["{}", [1]]], [entry]], {}, True, True, 1, None, []])
         )
 
     assert vetted(reply([1, 0, "{}", 0])).recorded.jobs

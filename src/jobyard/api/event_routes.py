@@ -8,6 +8,7 @@ from typing import Any
 from starlette.requests import ClientDisconnect
 
 from jobyard.errors import InputError
+from jobyard.manager.objects.health import with_health
 from jobyard.model.subscription import Selection, check_name, parse_since
 from jobyard.store.sources import Schedd
 
@@ -55,7 +56,7 @@ async def _events(call: Call) -> EventStream:
 
 @route("GET", "/consumers", "Named consumers and sinks, and how far behind each is", Fields(), "array")
 async def _consumers(call: Call) -> Any:
-    return await call.manager.events.consumers(call.caller)
+    return with_health(await call.manager.events.consumers(call.caller))
 
 
 @route(
@@ -113,7 +114,7 @@ async def _forget(call: Call) -> Any:
 
 @route("GET", "/sources", "Attached sources, each with its health", Fields(), "array")
 async def _sources(call: Call) -> Any:
-    return await call.manager.events.sources.listing(call.caller)
+    return with_health(await call.manager.events.sources.listing(call.caller))
 
 
 @route(

@@ -6,6 +6,7 @@ A cluster's stored ad is only a base that its jobs mostly repeat. It stays while
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import json
 import os
 from collections import Counter
@@ -20,10 +21,15 @@ from jobyard.model.mirrored import TWIN, MirroredCluster, MirroredJob, differenc
 from .charges import Charges
 from .database import atomically, encode, open_for_writing
 from .indexing import COLUMNS, INDEXED_COLUMNS, Indexes, Term, terms_of
-from .mirror_reader import MirrorReader
+from .mirror_reader import WHOLE_CLUSTERS, MirrorReader
 from .reader import JOB_COLUMNS, STATE_COLUMNS
 
 _FORMAT = 1
+_TABLES = """
+    -- Clusters of history that are alike share a base. Their own rows then have only the Owner.
+    CREATE TABLE bases (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, ad TEXT NOT NULL) STRICT;
+    CREATE TABLE base_uses (cluster INTEGER PRIMARY KEY, base INTEGER NOT NULL) STRICT;
+"""
 _ADD_JOB = f"""INSERT INTO jobs (priority, key, state, finished, stop_reason, attrs, {INDEXED_COLUMNS})
     VALUES (0, ?, ?, ?, ?, ?{", ?" * len(COLUMNS)})"""
 _ADD_TO_TALLY = f"""
@@ -51,16 +57,17 @@ class Mirror(MirrorReader):
         self._uid_of_owner = uid_of_owner
         self._charges = Charges(self._db)
         self._rows_to_add: list[tuple[Any, ...]] = []
-        self._clusters_to_add: list[tuple[Any, ...]] = []
         self._tally_changes: Counter[tuple[int, str, State]] = Counter()
         if (found := self.meta("mirror_format")) is None:
             with atomically(self._db):
+                self._db.execute(_TABLES)
                 self.set_meta("mirror_format", _FORMAT)
         elif found != _FORMAT:
             self.close()
             raise UnavailableError(
                 f"{path} has format {found}, and this jobyard reads {_FORMAT}\n  upgrade jobyard"
             )
+        self._db.execute(WHOLE_CLUSTERS)
 
     def close(self) -> None:
         self._db.close()
@@ -70,9 +77,9 @@ class Mirror(MirrorReader):
         try:
             with atomically(self._db):
                 yield
-                self.flush()
+                self._charges.write()
         finally:
-            self._rows_to_add, self._clusters_to_add = [], []
+            self._rows_to_add = []
             self._tally_changes.clear()
             self._clusters.clear()
             self._charges.discard()
@@ -89,20 +96,36 @@ class Mirror(MirrorReader):
         jobs = map(self._job, self._rows(sql, encode(list(keys))))
         return {job.key: job for job in jobs if isinstance(job, MirroredJob)}
 
-    def bases(self, offered: dict[int, Attributes]) -> dict[int, tuple[MirroredCluster, dict[str, Any]]]:
+    def bases(
+        self, offered: dict[int, Attributes], are_shared: bool
+    ) -> dict[int, tuple[MirroredCluster, dict[str, Any]]]:
         """Each cluster, and what turns its stored ad into the offered one. A new cluster takes that."""
         sql = "SELECT id, ad, uid FROM clusters WHERE id IN (SELECT value FROM json_each(?))"
         stored = {cluster_id: (text, uid) for cluster_id, text, uid in self._rows(sql, encode(list(offered)))}
-        found = {}
+        found, rows, uses = {}, [], []
+        shared: dict[str, tuple[int, str]] = {}
         for cluster_id, base in offered.items():
             if cluster_id not in stored:
-                stored[cluster_id] = (base.text, self._uid_of_owner(base.values.get("Owner")))
-                self._clusters_to_add.append((cluster_id, *stored[cluster_id]))
+                text, uid = stored[cluster_id] = (base.text, self._uid_of_owner(base.values.get("Owner")))
+                if are_shared:
+                    if text not in shared:
+                        shared[text] = (self._share(text), encode({"Owner": base.values.get("Owner")}))
+                    base_id, text = shared[text]
+                    uses.append((cluster_id, base_id))
+                rows.append((cluster_id, text, uid))
             text, uid = stored[cluster_id]
             ad = base.values if text == base.text else json.loads(text)
             bridge = {} if ad is base.values else difference(base.values, ad)
             found[cluster_id] = (MirroredCluster(cluster_id, ad, Gate.OPEN, "", None, uid), bridge)
+        self._write("INSERT INTO main.clusters (id, gate, ad, uid) VALUES (?, 0, ?, ?)", rows)
+        self._write("INSERT INTO base_uses VALUES (?, ?)", uses)
         return found
+
+    def _share(self, text: str) -> int:
+        digest = hashlib.sha256(text.encode()).digest()
+        if (base_id := self._value("SELECT id FROM bases WHERE digest = ?", digest)) is None:
+            base_id = self._value("INSERT INTO bases (digest, ad) VALUES (?, ?) RETURNING id", digest, text)
+        return int(base_id)
 
     def renew(self, cluster_ids: list[int]) -> None:
         """Lets those with no job in history take a new base. All their jobs must be added again."""
@@ -115,7 +138,8 @@ class Mirror(MirrorReader):
                 self._db.execute("DELETE FROM jobs WHERE key BETWEEN ? AND ?", keys)
                 self._count("queued", -self._db.changes())
                 self._db.execute("DELETE FROM tallies WHERE cluster = ?", (cluster_id,))
-                self._db.execute("DELETE FROM clusters WHERE id = ?", (cluster_id,))
+                self._db.execute("DELETE FROM main.clusters WHERE id = ?", (cluster_id,))
+                self._db.execute("DELETE FROM base_uses WHERE cluster = ?", (cluster_id,))
                 self._clusters.pop(cluster_id, None)
 
     def _count(self, name: str, change: int) -> None:
@@ -146,13 +170,13 @@ class Mirror(MirrorReader):
                 disputed.add((job.cluster.id,))
             change[job.finished is None] += 1
             note = job.stop_reason and encode(job.stop_reason)
-            if job.cluster.id not in inherited:
-                inherited[job.cluster.id] = terms_of(job.cluster.ad)
+            if (base := id(job.cluster.ad)) not in inherited:
+                inherited[base] = terms_of(job.cluster.ad)
             row = (job.key, int(job.state), job.finished, note, text or encode(job.attrs))
-            self._rows_to_add.append(row + terms_of(job.attrs, inherited[job.cluster.id]))
-        self.flush()
+            self._rows_to_add.append(row + terms_of(job.attrs, inherited[base]))
+        self._flush()
         # A cluster whose id was used again by another owner is left to the admins.
-        self._write("UPDATE clusters SET uid = NULL WHERE id = ?", list(disputed))
+        self._write("UPDATE main.clusters SET uid = NULL WHERE id = ?", list(disputed))
         self._count("queued", change[True])
         self._count("finished", change[False])
 
@@ -160,8 +184,7 @@ class Mirror(MirrorReader):
         if job.finished is not None:
             self._charges.add(job, sign)
 
-    def flush(self) -> None:
-        self._write("INSERT INTO clusters (id, gate, ad, uid) VALUES (?, 0, ?, ?)", self._clusters_to_add)
+    def _flush(self) -> None:
         self._write(_ADD_JOB, self._rows_to_add)
         Indexes(self._db).cover(row[0] for row in self._rows_to_add)
         tallies: dict[tuple[int, str], list[int]] = {}
@@ -176,6 +199,6 @@ class Mirror(MirrorReader):
             f"DELETE FROM tallies WHERE cluster = ? AND batch = ? AND {STATE_COLUMNS.replace(',', ' +')} = 0"
         )
         self._write(emptied, [row[:2] for row in rows if sum(row[2:]) < 0])
-        self._charges.write()
-        self._rows_to_add, self._clusters_to_add = [], []
+        self._rows_to_add = []
         self._tally_changes.clear()
+        self._clusters.clear()

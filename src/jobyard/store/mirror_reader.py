@@ -14,11 +14,18 @@ from jobyard.model.ids import JobId
 from jobyard.model.job import Cluster, Gate, Job
 from jobyard.model.mirrored import TWIN, MirroredCluster, MirroredJob
 
-from .database import atomically, open_for_reading
+from .database import atomically, explained, open_for_reading
 from .reader import Reader
 from .restricted import RestrictedReader
 
 T = TypeVar("T")
+
+WHOLE_CLUSTERS = """
+    CREATE TEMP VIEW IF NOT EXISTS clusters AS
+    SELECT own.id AS id, gate, coalesce(bases.ad, own.ad) AS ad, uid, workflow FROM main.clusters AS own
+        LEFT JOIN base_uses ON cluster = own.id LEFT JOIN bases ON bases.id = base
+"""
+"""It hides the table, so that every query of a yard's store finds a shared base in its place."""
 
 _FIELDS = [field.name for field in dataclasses.fields(Job)]
 _KNOWN_TO_ALL = ("ClusterId", "ProcId", "JobStatus", "GlobalJobId")
@@ -63,7 +70,7 @@ class MirrorPool:
         """The question sees the copy at one moment, as far as the caller may. For any thread."""
         with self._lock:
             unused = self._unused.pop() if self._unused else None
-        connection = unused or open_for_reading(self._path)
+        connection = unused or self._open()
         try:
             with atomically(connection):
                 if caller is None or caller.is_admin:
@@ -74,6 +81,13 @@ class MirrorPool:
                 self._unused.append(connection)
             if self._is_closed:
                 self.close()
+
+    def _open(self) -> apsw.Connection:
+        connection = open_for_reading(self._path)
+        with explained(self._path):
+            connection.pragma("temp_store", "memory")
+            connection.execute(WHOLE_CLUSTERS)
+        return connection
 
     def close(self) -> None:
         with self._lock:

@@ -23,11 +23,13 @@ _SECRET_NAME = re.compile(
 )
 _CLAIM_SECRET = re.compile(r"(>#[0-9]+#[0-9]+#)(?:\[[^\]]*\])?[0-9a-fA-F]{16,}")
 _NAME = re.compile(r"[A-Za-z_]\w{0,999}", re.ASCII)
-# These are spelled as in JSON. A string with = or > could be taken for a line, or hold a claim.
-_SCALAR = r'-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{1,20}(?:[eE]-[0-9]{1,2})?)?|"[ !#-<?-\[\]-~]*+"|true|false'
+# These are spelled as in JSON. Such a string holds neither ` = ` nor the secret part of a claim.
+_TEXT = r"[ !#-<?-\[\]-~]*+"
+_STRING = rf'"{_TEXT}(?:(?:(?<! )=|>(?!#)|>#[0-9]+#[0-9]+#\.\.\.){_TEXT})*"'
+_SCALAR = rf"-?(?:0|[1-9][0-9]{{0,17}}+)(?:\.[0-9]{{1,20}}+(?:[eE]-[0-9]{{1,2}})?)?|{_STRING}|true|false"
 _is_scalar = re.compile(_SCALAR).fullmatch
 _split_at_unusual_lines = re.compile(rf"\n(?!\w++ = (?:{_SCALAR})(?:\n|\Z))(.*)", re.ASCII).split
-_QUOTED_SECRET = re.compile(r'\b(\w+)(\s*=\s*)"(?:[^"\\]|\\.)*+"')
+_QUOTED_SECRET = re.compile(r'\b(\w+)(\s*=\s*)"(?:[^"\\]|\\.)*"')
 _is_plain_string = re.compile(r'"[ !#-\[\]-~]*"').fullmatch
 _FIELD = re.compile(rf"([A-Za-z]\w*) = ({_SCALAR})", re.ASCII)
 _is_flat_ad = re.compile(rf"\[ {_FIELD.pattern}(?:; {_FIELD.pattern})* \]", re.ASCII).fullmatch
@@ -68,7 +70,8 @@ def _json(text: str) -> str:
         if not (len(fields) == 1 and fields[0].startswith('"expr"')):
             return "{" + ",".join(fields) + "}"
     value = read_value(text)
-    if is_expression(value):  # as HTCondor's JSON spells it: `is`, and not `=?=`
+    # As HTCondor's JSON spells it: `is`, and not `=?=`.
+    if is_expression(value) and not text.startswith(("[", "{")):
         value = {"expr": unparse(parse(value["expr"]))}
     if type(value) is float and not math.isfinite(value):
         raise ValueError(text)
@@ -107,14 +110,12 @@ class Members(dict[str, Member]):
         plain = "".join(parts[::2])
         names = set(plain.replace(" = ", "\n").split("\n")[1::2])
         members = dict(map(self.__getitem__, parts[1::2]))
-        if len(names) + len(members) < len(lines) or not (
-            names <= self._names.keys() and names.isdisjoint(members)
-        ):
+        is_each_once = len(names) + len(members) == len(lines) and names.isdisjoint(members)
+        if not (is_each_once and names <= self._names.keys()):
             names, plain, members = set(), "", dict(map(self.__getitem__, lines))
         names.update(members)
-        return names, ",".join(
-            [plain.replace(" = ", '":').replace("\n", ',"'), *filter(None, members.values())]
-        )
+        rewritten = plain.replace(" = ", '":').replace("\n", ',"')
+        return names, ",".join([rewritten, *filter(None, members.values())])
 
     def _unusual(self, name: str, text: str) -> Member:
         if name not in self._names:

@@ -18,9 +18,16 @@ class Entry(NamedTuple):
 
 
 class Jobs(NamedTuple):
-    bases: list[tuple[int, str]]
-    """By cluster: the attributes that its entries build on."""
+    bases: list[tuple[str, list[int]]]
+    """Attributes, and the clusters whose entries build on them."""
     entries: list[Entry]
+
+
+def jobs_of(bases: dict[int, str], entries: list[Entry]) -> Jobs:
+    clusters: dict[str, list[int]] = {}
+    for cluster, text in bases.items():
+        clusters.setdefault(text, []).append(cluster)
+    return Jobs(list(clusters.items()), entries)
 
 
 class Batch(NamedTuple):

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any, BinaryIO, NamedTuple
 
-from .batch import BATCH_BYTES, LARGEST_AD, Jobs
+from .batch import BATCH_BYTES, LARGEST_AD, Jobs, jobs_of
 from .files import checksum, open_plain, read_at, text_of
 from .records import Found, Records
 
@@ -82,7 +82,7 @@ class History:
             for name in self._markers.keys() - {seen.name for seen in self._finished.values()}:
                 moved[name] = None
                 del self._markers[name]
-        return Jobs(list(found.bases.items()), found.entries), moved, room > 0
+        return jobs_of(*found), moved, room > 0
 
     def _next_part(self, path: str, moved: dict[str, Any]) -> tuple[int, bytes] | None:
         """Whole records, and where they begin."""

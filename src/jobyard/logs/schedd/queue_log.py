@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import BinaryIO
 
 from .attributes import respelled
-from .batch import BATCH_BYTES, LARGEST_AD, Entry, Jobs
+from .batch import BATCH_BYTES, LARGEST_AD, Entry, Jobs, jobs_of
 from .files import checksum, open_plain, read_at, text_of
 from .table import CLUSTER_AD, Ad, Key, Table
 
@@ -131,4 +131,4 @@ class _Gathering:
         return True
 
     def jobs(self) -> Jobs:
-        return Jobs(list(self._bases.items()), self.entries)
+        return jobs_of(self._bases, self.entries)

@@ -1,12 +1,15 @@
-"""Parses the records of a history file, each into what differs from the first job of its cluster."""
+"""Parses the records of a history file, each into what differs from an earlier job."""
 
 from __future__ import annotations
 
+import functools
+import operator
 import re
-from itertools import filterfalse
+import sys
+from itertools import compress, filterfalse
 from typing import NamedTuple
 
-from .attributes import MALFORMED, Members
+from .attributes import MALFORMED, Members, is_secret
 from .batch import Entry
 
 _TIME = re.compile(r" CurrentTime = ([0-9]{1,11})\b")
@@ -14,6 +17,7 @@ _ID = re.compile(r" ClusterId = ([0-9]{1,10}) ProcId = ([0-9]{1,9})\b")
 _ID_LINE = re.compile(r"\s*(?:ClusterId|ProcId)\s*=", re.IGNORECASE)
 _LAST_CLUSTER, _LAST_PROC = 2**31 - 1, 999_999_999
 _BASE_BYTES_KEPT = 4 << 20
+_MOST_DIFFERENT = 0.6
 
 
 class Found(NamedTuple):
@@ -22,9 +26,9 @@ class Found(NamedTuple):
 
 
 class _Base:
-    """Many clusters have one job, so what a comparison needs is made when the second comes."""
+    """What a comparison needs is made when the first one comes."""
 
-    __slots__ = ("lines", "name_of", "names", "record", "text")
+    __slots__ = ("in_order", "lines", "name_of", "names", "names_in_order", "record", "text")
 
     def __init__(self, record: str, text: str) -> None:
         self.record = record
@@ -32,11 +36,15 @@ class _Base:
         self.lines: frozenset[str] = frozenset()
         self.names: frozenset[str] = frozenset()
         self.name_of: dict[str, str] = {}
+        self.in_order: list[str] = []
+        self.names_in_order: list[str] = []
 
     def prepare(self) -> None:
-        lines = [*filter(None, self.record.split("\n"))]
-        self.name_of = {line: line.partition("=")[0].strip() for line in lines}
-        self.lines, self.names = frozenset(lines), frozenset(self.name_of.values())
+        # Bases that share their strings stay in the processor's cache.
+        self.in_order = [*map(sys.intern, filter(None, self.record.split("\n")))]
+        self.names_in_order = [sys.intern(line.partition("=")[0].strip()) for line in self.in_order]
+        self.name_of = dict(zip(self.in_order, self.names_in_order, strict=True))
+        self.lines, self.names = frozenset(self.in_order), frozenset(self.names_in_order)
 
 
 def _number_after(record: str, start: str) -> int | None:
@@ -57,18 +65,24 @@ def _identified(record: str, banner: str) -> tuple[int, int, str] | None:
     return (cluster, proc, record) if 0 < cluster <= _LAST_CLUSTER and proc <= _LAST_PROC else None
 
 
+@functools.lru_cache(maxsize=4096)
+def _is_stored(name: str) -> bool:
+    return name.isascii() and name.isidentifier() and not is_secret(name)
+
+
 class Records:
     def __init__(self) -> None:
         self._members = Members(" = ")
-        self._bases: dict[int, _Base] = {}
+        self._bases: dict[int | str, _Base] = {}
+        """By cluster, and each owner's latest. The last to be used comes last."""
 
     def forget_old_clusters(self) -> None:
         """Only between batches, since a batch has one base for each cluster."""
         size = 0
-        for cluster, base in reversed(list(self._bases.items())):
+        for key, base in reversed(list(self._bases.items())):
             size += len(base.text)
             if size > _BASE_BYTES_KEPT:
-                del self._bases[cluster]
+                del self._bases[key]
 
     def parse(self, text: str, found: Found) -> tuple[int, int]:
         """Of whole records. Returns how many have malformed lines, and how many have no id."""
@@ -87,22 +101,38 @@ class Records:
             if base := self._bases.pop(cluster, None):
                 names, own = self._difference(lines, base)
             else:
-                names, members = self._members.of_lines(lines)
-                base, own = _Base(record, f"{{{members[1:]}}}"), "{}"
+                base, names, own = self._first_of_cluster(record, lines)
             self._bases[cluster], found.bases[cluster] = base, base.text
             damaged += MALFORMED[0] in names
             time = _TIME.search(banner)
             found.entries.append(Entry(cluster, proc, own, int(time[1]) if time else None))
         return damaged, nameless
 
+    def _first_of_cluster(self, record: str, lines: list[str]) -> tuple[_Base, set[str], str]:
+        """A workflow's jobs each have a cluster, and are much alike. They share a base."""
+        at = record.rfind("\nOwner = ")
+        owner = record[at : record.find("\n", at + 1)] if at >= 0 else ""
+        if base := self._bases.pop(owner, None):
+            names, own = self._difference(lines, base)
+        if not base or len(own) > len(base.text) * _MOST_DIFFERENT:
+            names, members = self._members.of_lines(lines)
+            base, own = _Base(record, f"{{{members[1:]}}}"), "{}"
+        self._bases[owner] = base
+        return base, names, own
+
     def _difference(self, lines: list[str], base: _Base) -> tuple[set[str], str]:
         if not base.lines:
             base.prepare()
+        if len(lines) == len(base.in_order) == len(base.names):  # then mostly the same names, in one order
+            differs = [*map(operator.ne, lines, base.in_order)]
+            names, members = self._members.of_lines([*compress(lines, differs)])
+            if names == set(compress(base.names_in_order, differs)):
+                return names, f"{{{members[1:]}}}"
         names, members = self._members.of_lines([*filterfalse(base.lines.__contains__, lines)])
         missing = set(map(base.name_of.__getitem__, base.lines.difference(lines)))
         # A record that a crash cut short runs into the next one, which then has some names twice.
         if len(base.names) < len(base.lines) or not base.names.isdisjoint(names - missing):
             (names, members), missing = self._members.of_lines(lines), set(base.names)
-        hidden = (name for name in missing - names if f'"{name}":' in base.text and name.isidentifier())
-        members += "".join(f',"{name}":null' for name in hidden)
+        if hidden := missing - names:
+            members += "".join(f',"{name}":null' for name in hidden if _is_stored(name))
         return names, f"{{{members[1:]}}}"

@@ -26,6 +26,7 @@ from .vetting import News, vetted
 log = logging.getLogger(__name__)
 
 _WARNINGS_SHOWN = 20
+_SECONDS_A_COMMIT = 0.5
 
 
 @functools.lru_cache(maxsize=4096)
@@ -120,9 +121,11 @@ class Following(Chore):
             state = mirror.sources.markers(MARKERS), mirror.queued_ids()
             self.clerk.call("follow_schedd", self._schedd.spool, self._schedd.history, *state)
         news, merger = self._next(), Merger(mirror)
+        deadline = time.monotonic() + _SECONDS_A_COMMIT
         with mirror.transaction():
             merger.take_in(news)
-            while not news.is_whole:
+            # Each commit writes a page of every index for each owner and batch, so an import makes few.
+            while not news.is_whole or (not news.caught_up and time.monotonic() < deadline):
                 merger.take_in(news := self._next())
         self.totals, self.files, self.problem_with_files = mirror.totals(), news.files, news.problem
         self.is_caught_up, self.updated = news.caught_up, time.time()

@@ -91,12 +91,14 @@ class Merger:
     ) -> None:
         if seen.jobs:
             changes = _Changes(self._mirror, [sighting.key for sighting in seen.jobs])
-            for sighting, job, text in self._jobs(seen):
+            for sighting, job, text in self._jobs(seen, are_final=rule == self._recorded):
                 rule(changes, sighting, job, text)
             changes.write()
 
-    def _jobs(self, seen: Sightings) -> Iterator[tuple[Sighting, MirroredJob | None, str | None]]:
-        bases = self._mirror.bases(seen.bases)
+    def _jobs(
+        self, seen: Sightings, are_final: bool
+    ) -> Iterator[tuple[Sighting, MirroredJob | None, str | None]]:
+        bases = self._mirror.bases(seen.bases, are_shared=are_final)
         for sighting in seen.jobs:
             if sighting.own is None:
                 yield sighting, None, None

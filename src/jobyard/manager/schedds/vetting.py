@@ -70,7 +70,9 @@ def _number(value: Any, first: int, last: int) -> int:
 
 
 def _sightings(jobs: Any, needs_ads: bool = True) -> Sightings:
-    bases = {_number(cluster, 1, TWIN - 1): _attributes(text) for cluster, text in jobs[0]}
+    bases: dict[int, Attributes] = {}
+    for text, clusters in jobs[0]:
+        bases |= dict.fromkeys([_number(cluster, 1, TWIN - 1) for cluster in clusters], _attributes(text))
     sightings = []
     for cluster, proc, text, time in jobs[1]:
         own = _attributes(text) if needs_ads or text is not None else None
