@@ -9,6 +9,7 @@ import pytest
 from doctor.damage import FRAME, PAGE, crash, execute, finding, store_files, zero, zero_page
 from harness import COMPLETED, HELD, IDLE, REMOVED, RUNNING, is_alive, lines_of, until
 
+from jobyard.store.indexing import COLUMNS
 from jobyard.store.salvage_rows import COLUMN_COUNTS
 
 
@@ -44,6 +45,10 @@ def test_salvage_knows_every_table(yard):
     tables = dict(yard.query("SELECT name, ncol FROM pragma_table_list WHERE name NOT LIKE '%schema'"))
     del tables["dependents"]  # made afresh
     del tables["intakes"]  # dropped: all the jobs of such a cluster enter the queue
+    for name in ("periods", "submissions", "submission_parts", "submitters", "usage", "timeline", "arrivals"):
+        del tables[name]  # worked out from the jobs
+    del tables["dropping"], tables["output_backlog"]  # the rest of a dropped cluster is deleted at once
+    tables["jobs"] -= len(COLUMNS)
     assert tables == COLUMN_COUNTS
 
 

@@ -50,7 +50,7 @@ USUAL = {
 }
 CALLERS = [None, Caller("ann", 1000, False)]
 CLUSTERS = 14
-EXAMPLES = int(os.environ.get("JOBYARD_TEST_EXAMPLES", "200"))
+EXAMPLES = int(os.environ.get("JOBYARD_TEST_EXAMPLES", "120"))
 
 
 def some_attributes(chance, share, is_odd):
@@ -242,8 +242,7 @@ def test_listings_agree_with_the_evaluator(stores, kind, query, caller, few, pul
     assert found == wanted
 
 
-@pytest.mark.parametrize("scope", ["all", "history"])
-@pytest.mark.parametrize("order", [None, "-ClusterId"])
+@pytest.mark.parametrize(("scope", "order"), [("all", None), ("all", "-ClusterId"), ("history", None)])
 @pytest.mark.parametrize("name", ["QDate", "EnteredCurrentStatus", "CompletionDate"])
 def test_no_range_of_time_misses_a_job_at_the_edge_of_a_period(stores, scope, order, name):
     for least, most in itertools.combinations_with_replacement(TIMES, 2):

@@ -78,8 +78,8 @@ class Indexes(Part):
         """To be called for jobs whose rows were just written: see `periods` in the schema."""
         if not (listed := list(keys)):
             return
-        sql = f"""SELECT {", ".join(TIMES)}, finished IS NOT NULL,
-                      iif(submitted < '' AND entered < '', max(entered - submitted, 0) >> {_AGE_BITS}, 0) AS age,
+        waited = "iif(submitted < '' AND entered < '', max(entered - submitted, 0), 0)"
+        sql = f"""SELECT {", ".join(TIMES)}, finished IS NOT NULL, {waited} >> {_AGE_BITS},
                       min(jobs.key), max(jobs.key), min(finished), max(finished)
                   FROM json_each(?) CROSS JOIN jobs ON jobs.key = value GROUP BY 1, 2, 3, 4"""
         widened: dict[tuple[Any, ...], list[Any]] = {}
