@@ -177,8 +177,11 @@ def _compare(finished: int, rounds: int, directory: str | None) -> Iterator[Figu
         client = jobyard.Client(large.folder / "yard")
         scan = seconds_of(lambda: client.history(where="MemoryUsage > 99990"))
         yield Figure("All of history by an attribute with no index", f"{scan:.1f} s")
-        sort = seconds_of(lambda: client.history(order="-MemoryUsage", limit=PAGE))
-        yield Figure("The first page in an order with no index", f"{sort:.1f} s")
+        try:
+            sort = f"{seconds_of(lambda: client.history(order='-MemoryUsage', limit=PAGE)):.1f} s"
+        except jobyard.InputError:
+            sort = "refused as too slow"
+        yield Figure("The first page in an order with no index", sort)
         megabytes = large.daemons()[0].memory_info().rss / 2**20
         yield Figure("The manager's memory after all these", f"{megabytes:.0f} MB", "150 MB", megabytes < 150)
         restarts = []
