@@ -116,7 +116,11 @@ def test_a_job_through_its_life(yard, console, page, expect):
     visit(page, console, "job/1.0")
     output, timeline = page.get_by_role("log"), page.get_by_role("region", name="Timeline")
     expect(output).to_have_text("99%")
+    output.select_text()
     (yard.work / "more").touch()
+    expect(button(page, "Show new output")).to_be_visible()
+    expect(output).to_have_text("99%")
+    button(page, "Show new output").click()
     expect(output).to_have_text("99%\nmore")
 
     button(page, "Hold").click()

@@ -1,7 +1,11 @@
 // Values as words.
 
+// Made once: toLocaleString would make one for each cell of a table.
+const NUMBERS = [0, 1].map((digits) => new Intl.NumberFormat("en", { maximumFractionDigits: digits }));
+const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
+
 export const now = () => Date.now() / 1000;
-export const number = (value, digits = 0) => value.toLocaleString("en", { maximumFractionDigits: digits });
+export const number = (value, digits = 0) => NUMBERS[digits].format(value);
 export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const capital = (text) => (/^[a-z]+( |$)/.test(text) ? text[0].toUpperCase() + text.slice(1) : text);
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
@@ -50,8 +54,8 @@ export function clock(seconds, withSeconds = false) {
 
 export function day(seconds) {
   const date = new Date(seconds * 1000);
-  const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
-  return date.toLocaleDateString("en", { month: "short", day: "numeric", year });
+  const year = date.getFullYear() === new Date().getFullYear() ? "" : ` ${date.getFullYear()}`;
+  return `${MONTHS[date.getMonth()]} ${date.getDate()}${year}`;
 }
 
 export const moment = (seconds, withSeconds = true) =>

@@ -3,7 +3,7 @@
 import { tell } from "./actions.js";
 import { offerToken, stored } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { clock, plain } from "./format.js";
+import { clock, now, plain } from "./format.js";
 import { showSheet } from "./keys.js";
 import { go, link } from "./route.js";
 import { message, prose } from "./widgets.js";
@@ -16,6 +16,7 @@ const SECTIONS = {
   yard: "Yard",
 };
 const SECTION_OF = { job: "jobs", submission: "submissions", workflow: "submissions" };
+const STANDSTILL_SECONDS = 5; // a keeper that is starting makes a short one
 const THEME = "jobyard-theme";
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
@@ -120,7 +121,7 @@ export function topBar({ route, sources, absence }) {
   );
 }
 
-export function banner({ absence, status, loadedAt }) {
+export function banner({ absence, status, standstillSince, loadedAt }) {
   const asOf = loadedAt ? ` What you see is from ${clock(loadedAt, true)}.` : "";
   const say = (...body) => h("div.banner", { key: "banner", role: "alert" }, body);
   if (absence?.kind === "gone") {
@@ -137,11 +138,8 @@ export function banner({ absence, status, loadedAt }) {
       h("div", {}, `Running jobs carry on, and this page will catch up by itself.${asOf}`),
     );
   }
-  return (
-    status?.standstill &&
-    !status.standstill.endsWith("starting") &&
-    say(message(`No job can start: ${status.standstill}`))
-  );
+  const isStuck = status?.standstill && now() - standstillSince > STANDSTILL_SECONDS;
+  return isStuck && say(message(`No job can start: ${status.standstill}\n  \`jobyard doctor\` says more.`));
 }
 
 export function lockedPage() {

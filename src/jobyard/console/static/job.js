@@ -97,7 +97,7 @@ function adCard(ad) {
   const rows = Object.entries(ad)
     .map(([name, value]) => [plain(name), literal(value)])
     .filter((row) => row.some((text) => text.toLowerCase().includes(wanted)))
-    .sort(([a], [b]) => a.localeCompare(b, "en"));
+    .sort(([a], [b]) => (a.toLowerCase() < b.toLowerCase() ? -1 : 1));
   const oninput = ({ target }) => {
     filter = target.value;
     redraw();

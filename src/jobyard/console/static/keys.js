@@ -5,6 +5,7 @@ import { h, redraw } from "./dom.js";
 import { go, link } from "./route.js";
 
 const PAGES = { o: "overview", s: "submissions", j: "jobs", u: "usage", y: "yard" };
+const USABLE = ".actions button:not([aria-disabled])";
 const SHEET = [
   ["g o, g s, g j, g u, g y", "Overview, submissions, jobs, usage, yard"],
   ["i", "Go to a job by its id"],
@@ -64,7 +65,7 @@ const COMMANDS = {
   x: () => document.activeElement.closest("tr")?.querySelector("[type=checkbox]")?.click(),
   n: () => find("main:not([aria-busy]) a[rel=next]")?.click(),
   p: () => find("a[rel=prev]")?.click(),
-  a: () => find(".actions button:not([aria-disabled])")?.focus(),
+  a: () => (find(`.selection ${USABLE}`) ?? find(`.heading ${USABLE}`))?.focus(),
   t: () => find("#theme")?.click(),
   "?": () => showSheet(),
 };

@@ -37,6 +37,7 @@ const context = {
   loadedAt: null,
   absence: null,
   status: null,
+  standstillSince: null,
   sources: [],
 };
 const pageOf = (route) => PAGES.get(route.name) ?? NOWHERE;
@@ -63,7 +64,10 @@ function draw() {
     return patch(root, lockedPage(), overlays());
   }
   const props = { key: place(route), class: absence && "stale", "aria-busy": isLoading && "true" };
+  const focused = document.activeElement;
   patch(root, topBar(context), banner(context), h("main", props, content()), sheet(), overlays());
+  // An element loses the focus when it is moved, as a row is that changes its place.
+  if (document.activeElement === document.body && focused.isConnected) focused.focus({ preventScroll: true });
   const title = root.querySelector("h1");
   document.title = [absence && "Not live", title?.textContent, "jobyard"].filter(Boolean).join(" · ");
   if (wantsFocus && title && !isLoading) {
@@ -79,6 +83,7 @@ async function loadSurroundings(signal) {
     get("sources", {}, signal),
   ]);
   surroundingsAt = now();
+  context.standstillSince = context.status.standstill && (context.standstillSince ?? now());
 }
 
 async function load(route, signal) {

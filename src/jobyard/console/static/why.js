@@ -25,12 +25,14 @@ export async function loadWhy(id, source, signal) {
 
 /** A command stands bare in a step, and ends at a comma or a word of advice. */
 const step = (text) =>
-  prose(text.includes("`") ? text : text.replace(/jobyard [a-z]+.*?(?=, | or | shows |$)/g, "`$&`"));
+  prose(
+    text.includes("`") ? text : text.replace(/(jobyard |condor_)[a-z]+.*?(?=, | or | shows |$)/g, "`$&`"),
+  );
 
 export function explanation(why, ownId) {
   if (why.problem) return problem(why.problem);
   const subject = ({ job, node, script, workflow }) => {
-    if (job === ownId) return workflow ? "The workflow" : "It";
+    if (job === ownId) return workflow ? "The workflow" : "This job";
     return h(
       "a",
       { href: link("job", job) },

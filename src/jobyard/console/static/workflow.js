@@ -2,7 +2,7 @@
 
 import { escape, get } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { number, plain, plural, shortened } from "./format.js";
+import { number, plain, plural } from "./format.js";
 import { arrange } from "./layout.js";
 import { link } from "./route.js";
 import { loadSubmission, submissionHead } from "./submissions.js";
@@ -15,9 +15,12 @@ const MOST_WAYPOINTS = 4000;
 const [WIDTH, HEIGHT, COLUMN_GAP, ROW_GAP, MARGIN] = [150, 40, 76, 12, 20];
 const LONGEST_LABEL = 19;
 const ZOOMS = [0.15, 0.25, 0.4, 0.6, 0.8, 1, 1.25];
-const SMALLEST_FIT = 0.6;
+const SMALLEST_FIT = 0.8;
 const COLOURS = { waiting: "idle", ready: "idle", pre: "running", post: "running", futile: "removed" };
 const WORDS = { pre: "PRE script", post: "POST script", futile: "will not run", idle: "queued" };
+
+const BY_INTEREST = ["failed", "held", "running", "idle"];
+const KINDS = { subdag: "sub-DAG", final: "FINAL", service: "SERVICE", provisioner: "PROVISIONER" };
 
 let zoom = null;
 let filter = "";
@@ -99,13 +102,16 @@ function onArrow(event, layout, count) {
 const wordOf = (node) => WORDS[node.state] ?? node.state;
 const matches = (node) => `${node.name} ${wordOf(node)}`.toLowerCase().includes(filter.toLowerCase());
 
-function drawNode(node, index, { left, y }) {
+/** Names often differ only at their ends. */
+function label(name) {
+  const chars = [...name];
+  const half = Math.floor(LONGEST_LABEL / 2);
+  return chars.length > LONGEST_LABEL ? [...chars.slice(0, half), "…", ...chars.slice(-half)].join("") : name;
+}
+
+function drawNode(node, index, { left, y }, isEntry) {
   const name = plain(node.name);
-  const status = [
-    wordOf(node),
-    node.kind === "subdag" && "sub-DAG",
-    node.retries > 0 && `retry ${node.retries}`,
-  ]
+  const status = [wordOf(node), KINDS[node.kind], node.retries > 0 && `retry ${node.retries}`]
     .filter(Boolean)
     .join(" · ");
   const href =
@@ -116,7 +122,7 @@ function drawNode(node, index, { left, y }) {
     {
       key: index,
       href,
-      tabindex: index ? -1 : 0,
+      tabindex: isEntry ? 0 : -1,
       class: !matches(node) && "dim",
       "data-index": index,
       "data-state": COLOURS[node.state] ?? node.state,
@@ -124,7 +130,7 @@ function drawNode(node, index, { left, y }) {
     },
     h("title", {}, [name, status, node.details && plain(node.details)].filter(Boolean).join("\n")),
     h("rect", { x: left, y: y - HEIGHT / 2, width: WIDTH, height: HEIGHT, rx: 7 }),
-    h("text", { x: left + 10, y: y - 3 }, shortened(name, LONGEST_LABEL)),
+    h("text", { x: left + 10, y: y - 3 }, label(name)),
     h("text", { x: left + 10, y: y + 12 }, status),
   );
 }
@@ -133,9 +139,24 @@ function picture({ nodes }, layout, scale) {
   const { width, height, places, edges, points } = layout;
   const isMet = ({ from }) => nodes[from]?.state === "succeeded";
   const lines = (some, props) => h("path.edge", { ...props, d: some.map(({ d }) => d).join("") });
+  // A large graph opens at a node that matters, which is also where the Tab key enters it.
+  const firsts = BY_INTEREST.map((state) => nodes.findIndex((node) => node.state === state));
+  const entry = firsts.find((index) => index >= 0) ?? 0;
+  const after = (canvas) => {
+    if (scale === canvas.drawnAt) return;
+    const [x, y] = canvas.middle ?? [places[entry].right, places[entry].y];
+    canvas.scrollTo(x * scale - canvas.clientWidth / 2, y * scale - canvas.clientHeight / 2);
+    canvas.drawnAt = scale;
+  };
+  const onscroll = ({ target: canvas }) => {
+    canvas.middle = [
+      (canvas.scrollLeft + canvas.clientWidth / 2) / scale,
+      (canvas.scrollTop + canvas.clientHeight / 2) / scale,
+    ];
+  };
   return h(
     "div.canvas",
-    { onkeydown: (event) => onArrow(event, layout, nodes.length) },
+    { after, onscroll, onkeydown: (event) => onArrow(event, layout, nodes.length) },
     h(
       "svg",
       {
@@ -151,7 +172,7 @@ function picture({ nodes }, layout, scale) {
       ),
       lines(edges.filter(isMet), { class: "met", "data-state": "succeeded" }),
       points.map(({ left, y }) => h("circle.join", { cx: left, cy: y, r: 4 })),
-      nodes.map((node, index) => drawNode(node, index, places[index])),
+      nodes.map((node, index) => drawNode(node, index, places[index], index === entry)),
     ),
   );
 }
@@ -217,7 +238,7 @@ function view({ graph, each, why, layout }, route) {
   return [
     submissionHead(each, route),
     card(
-      "Graph",
+      String(graph.id) === each.id ? "Graph" : `Sub-DAG ${graph.id}`,
       controls(scale),
       graph.nodes.length ? picture(graph, layout, scale) : empty("It has no nodes."),
       left && h("footer", {}, muted(left)),
