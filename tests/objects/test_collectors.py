@@ -70,7 +70,7 @@ def test_a_real_pools_slots_and_daemons(running_site, make_yard, tmp_path):  # n
         daemons = yard.json("list", "daemons")
         types = [daemon["type"] for daemon in daemons if daemon["source"] == "pool"]
         assert {"master", "schedd", "collector"} <= set(types) and len(types) == len(daemons) - 2
-        assert all(daemon["version"] and daemon["started"] for daemon in daemons[2:]), daemons
+        assert all(daemon["version"] and daemon["statistics"] for daemon in daemons[2:]), daemons
     finally:
         yard("rm", "--all")
         until(lambda: not site.unfinished(), 60)

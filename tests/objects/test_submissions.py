@@ -1,4 +1,8 @@
 import json
+import re
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from harness import HELD, RUNNING, until
@@ -57,7 +61,7 @@ def test_jobs_are_grouped_by_workflow_batch_or_cluster(yard):
     for text, error in (
         ("99", UnknownJobError),
         ("1-5", UnknownJobError),
-        ("1.0", InputError),
+        ("1.7", UnknownJobError),
         ("x", InputError),
     ):
         with pytest.raises(error):
@@ -78,7 +82,7 @@ def test_a_renamed_job_moves_and_pages_give_each_submission_once(yard):
         "n0": ["1.0", "1.1", "2.0"],
         **{f"n{proc}": [f"1.{proc}"] for proc in (2, 3, 4)},
     }
-    assert len(seen) == 5
+    assert len(seen) == 5 and yard.client.submission("1.3")["name"] == "n3"
     for each in seen:
         assert selected(yard, each) == job_ids(each["jobs"]) and yard.client.submission(each["id"]) == each
 
@@ -154,6 +158,8 @@ def test_a_workflows_graph(yard):
     lines = "PARENT a CHILD b c\nPARENT b c CHILD d\nPARENT c CHILD e\nRETRY b 1\n"
     (yard.work / "flow.dag").write_text("".join(f"JOB {n} {f}.sub\n" for n, f in nodes.items()) + lines)
     yard("submit", "flow.dag", "--wait", code=1)
+    yard.client.edit("1.0", values={"JobBatchName": "renamed"})
+    assert [each["name"] for each in yard.client.submissions()] == ["renamed"]
     graph = yard.json("graph", 1)
     states = ["succeeded", "failed", "held", "futile", "waiting"]
     assert [node["state"] for node in graph["nodes"]] == states
@@ -173,3 +179,9 @@ def test_a_workflows_graph(yard):
     )
     assert yard("graph", 1).stdout.splitlines()[4].endswith("b c")
     assert "part of workflow 1" in yard("graph", 2, code=2).stderr
+
+
+def test_the_manuals_example(yard):
+    page = (Path(__file__).parents[2] / "docs/reports.md").read_text()
+    example = re.search(r"```python\n(.*?)```", page, re.S)[1]
+    assert subprocess.check_output([sys.executable, "-c", example], env=yard.env) == b"2 jobs failed 2\n"

@@ -62,7 +62,7 @@ async def _submissions(call: Call) -> Response:
 @route(
     "GET",
     "/submissions/{id}",
-    "One submission, by its id or that of any of its clusters",
+    "One submission, by its id or that of any of its clusters or jobs",
     Fields({**_SOURCE, "jobs": {**_JOBS, "default": 100}}),
 )
 async def _submission(call: Call) -> Any:

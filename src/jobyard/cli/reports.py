@@ -40,7 +40,7 @@ _SERIES = ("waiting", "running", "cpus", "gpus", "finished", "failed")
 
 def _add_usage(parser: Parser) -> None:
     parser.add_argument(
-        "--by", default="user", metavar="WHAT", help="user (default), batch, user,batch or none"
+        "--by", action="append", metavar="WHAT", help="user (default), batch, user,batch or none"
     )
     parser.add_argument("--period", choices=PERIODS, default="all", metavar="UNIT", help=", ".join(PERIODS))
     parser.add_argument("--since", metavar="TIME", help=_WHEN)
@@ -55,8 +55,8 @@ def _add_usage(parser: Parser) -> None:
 
 
 def _usage(arguments: argparse.Namespace) -> int:
-    names = ("by", "period", "since", "until", "user", "batch", "timezone", "source")
-    options = {name: getattr(arguments, name) for name in names}
+    names = ("period", "since", "until", "user", "batch", "timezone", "source")
+    options = {name: getattr(arguments, name) for name in names} | {"by": ",".join(arguments.by or ["user"])}
     if arguments.csv:
         sys.stdout.buffer.write(client().usage_csv(**options).encode())
         return 0

@@ -69,7 +69,7 @@ class ReportClient(ClientBase):
                 return
 
     def submission(self, id: Id, *, jobs: int = 100, source: str | None = None) -> Submission:
-        """By its own id, or that of any of its clusters."""
+        """By its own id, or that of any of its clusters or jobs."""
         found: Submission = self._ask(f"/submissions/{escape(id_texts([id])[0])}", jobs=jobs, source=source)
         return found
 

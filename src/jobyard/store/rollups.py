@@ -69,7 +69,7 @@ ROLLUPS = f"""
             SELECT new.cluster, new.batch,
                 coalesce(ad -> 'Owner', (SELECT attrs -> 'Owner' FROM jobs WHERE key >= new.cluster << 32
                                          AND key < new.cluster + 1 << 32), 'null'),
-                clusters.uid, clusters.workflow,
+                clusters.uid, coalesce(clusters.workflow, workflows.id),
                 new.batch != '""' AND workflows.id IS NULL
             FROM (SELECT 1) LEFT JOIN clusters ON clusters.id = new.cluster
                 LEFT JOIN workflows ON workflows.id = new.cluster;

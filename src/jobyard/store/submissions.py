@@ -132,6 +132,13 @@ class Submissions(View):
             return found
         return self._whole_cluster(cluster_id) if is_bare else None
 
+    def of_job(self, job: Job) -> Submission | None:
+        if not self._caller.may_use(job.cluster):
+            return self._whole_cluster(job.cluster.id)
+        sql = "SELECT submission FROM submission_parts WHERE cluster = ? AND batch = ?"
+        key = self._value(sql, job.cluster.id, encode(job.batch))
+        return None if key is None else self.at(key)
+
     def clusters(self, submission: Submission, most: int) -> tuple[list[int], int]:
         """The newest that have jobs of it, in ascending order, and how many there are."""
         if submission.is_redacted:

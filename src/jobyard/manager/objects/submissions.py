@@ -18,6 +18,7 @@ from jobyard.store.reader import Reader
 from jobyard.store.submissions import Submission, Submissions
 from jobyard.units import plural
 
+from ..selection import first_job
 from ..workflows.views import node_counts, workflow_at
 from .health import Row, health, number_or_none, text_or_none
 
@@ -72,15 +73,15 @@ def _place(token: str | None) -> tuple[int, int]:
 
 
 def one(store: Reader, caller: Caller, text: str, jobs: int) -> Row:
-    if parts := re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", text):
-        key = job_key(int(parts[1]), int(parts[2]))
-    elif (job_id := parse_id(text)).proc is None:
-        key = job_id.keys[0]
-    else:
-        raise InputError(f"{job_id} is a job, and not a submission\n  write {job_id.cluster}")
     view = Submissions(store, caller)
-    if (submission := view.at(key)) is None:
-        raise UnknownJobError(f"there is no submission {_id(key)}\n  `jobyard list submissions` lists them")
+    if parts := re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", text):
+        submission = view.at(job_key(int(parts[1]), int(parts[2])))
+    elif (job_id := parse_id(text)).proc is None:
+        submission = view.at(job_id.keys[0])
+    else:
+        submission = view.of_job(first_job(store, job_id))
+    if submission is None:
+        raise UnknownJobError(f"there is no submission {text[:80]}\n  `jobyard list submissions` lists them")
     return _described(store, view, submission, jobs)
 
 
@@ -119,7 +120,9 @@ def _described(store: Reader, view: Submissions, submission: Submission, count: 
 def _selection(view: Submissions, submission: Submission, clusters: list[int], count: int) -> Row:
     """What picks out exactly its jobs, in a listing or an action."""
     name = f"JobBatchName =?= {unparse(from_json(submission.batch))}"
-    if count > len(clusters):
+    if count > len(clusters) and not submission.batch:  # what is left of a workflow
+        clusters, _ = view.clusters(submission, count)
+    elif count > len(clusters):
         others = " && ".join(f"{each} is undefined" for each in (workflow.MEMBER_OF, workflow.FILE))
         return {"ids": [], "where": f"Owner =?= {unparse(from_json(submission.owner))} && {name} && {others}"}
     ids = [str(cluster) for cluster in clusters]
