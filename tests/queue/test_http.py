@@ -112,6 +112,7 @@ def test_openapi_lists_routes_that_answer(ask):
     for path, operations in paths.items():
         for method, operation in operations.items():
             concrete = path.replace("{id}", "1.0").replace("/events", "/events?after=nonsense")
+            concrete = concrete.replace("/metrics", "/metrics?format=json")
             assert str(ask(method.upper(), concrete)[0]) in operation["responses"]
 
 
