@@ -1,6 +1,6 @@
 """Requests that schemathesis makes up from the OpenAPI document: none gets a 500 or an undescribed reply.
 
-They reach only this test's yard. Whatever in them could name a command, a file or a cluster is replaced first.
+They reach only this test's yard. Whatever could name a command, a file or a cluster is replaced first.
 """
 
 import collections
