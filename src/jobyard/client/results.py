@@ -60,6 +60,7 @@ class Event(TypedDict):
 
 class Consumer(TypedDict):
     name: str
+    health: NotRequired[Literal["ok", "warning", "error"]]
     kind: Literal["consumer", "sink"]
     owner: str | None
     cursor: str
@@ -71,6 +72,7 @@ class Consumer(TypedDict):
 
 class Source(TypedDict):
     name: str
+    health: NotRequired[Literal["ok", "warning", "error"]]
     kind: str
     owner: str
     patterns: list[str]
