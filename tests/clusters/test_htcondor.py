@@ -112,12 +112,14 @@ def test_a_plain_job_needs_no_shared_files_and_no_python(htcondor, yard):
 
 def test_a_command_runs_where_the_pool_turns_out_to_share_nothing(htcondor, yard):
     htcondor.configure(yard, """options = ["+Hidden = true", '+FileSystemDomain = "elsewhere"']""")
-    (yard.work / "job").write_text(f"#!/bin/sh\ntest ! -e {yard.work} && echo hello | tee made\n")
+    (yard.work / "job").write_text(f"#!/bin/sh\ntest ! -e {yard.work} && echo hello | tee made$1\n")
     (yard.work / "job").chmod(0o755)
-    for umask in (0o022, 0o002):
-        assert yard("run", "--wait", "--", "./job", umask=umask).stdout == "hello\n"
-        (yard.work / "made").unlink()
+    for job, umask in ((1, 0o022), (2, 0o002)):
+        yard("run", "--", "./job", job, umask=umask)
     findings = yard.json("doctor", "--engine", "campus")
+    yard("wait", 1, 2)
+    for job in (1, 2):
+        assert yard("logs", job).stdout == (yard.work / f"made{job}").read_text() == "hello\n"
     assert any("do not share" in finding["message"] for finding in findings)
 
 

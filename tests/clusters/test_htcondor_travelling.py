@@ -68,14 +68,12 @@ def finish_counter(yard, job):
     assert yard.ad(job)["NumJobStarts"] == 2
 
 
-@pytest.mark.parametrize("how", ["vacate", "preempt", "kill the job", "kill the starter"])
+@pytest.mark.parametrize("how", ["preempt", "kill the job", "kill the starter"])
 def test_output_is_exact_after_an_interruption(htcondor, yard, how):
     job = start_counter(yard)
     (kept,) = until(lambda: yard.json("checkpoint", "list", job))
     assert (Path(kept["path"]) / "files/state").read_text() == "5"
-    if how == "vacate":
-        yard("vacate", job)
-    elif how == "preempt":
+    if how == "preempt":
         htcondor.preempt(yard.ad(job)["EngineJobId"])
     else:
         (starter,) = htcondor.daemons("condor_starter")
@@ -87,7 +85,7 @@ def test_output_is_exact_after_an_interruption(htcondor, yard, how):
     until(lambda: not Path(kept["path"]).exists())
 
 
-def test_checkpoints_go_to_their_destination(htcondor, yard):
+def test_output_is_exact_after_a_vacate_with_checkpoints_at_their_destination(htcondor, yard):
     job = start_counter(yard, "checkpoint_destination = vault")
     (kept,) = until(lambda: yard.json("checkpoint", "list", job))
     assert Path(kept["path"]).parents[1] == yard.work / "vault"
