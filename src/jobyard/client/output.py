@@ -21,7 +21,7 @@ _CHUNK = 1 << 20
 _ANCHOR_BYTES = 256
 _SHORTEST_PAUSE = 0.05
 _LONGEST_PAUSE = 0.5
-_COMPLETED = 4
+_RUNNING, _COMPLETED = 2, 4
 
 
 class Output:
@@ -93,7 +93,9 @@ def read_output(
             tails[0][1].read(0, 0)
         has_started, is_over = ad["NumJobStarts"] > 0, poller is None or ad["JobStatus"] == _COMPLETED
         if len(streams) == 1 and ad["ProcId"] == 0:
-            _warn_if_nothing_to_show(job_id, tails[0][1], has_started, is_over, warn)
+            _warn_if_nothing_to_show(
+                job_id, tails[0][1], has_started, is_over, ad["JobStatus"] == _RUNNING, warn
+            )
         pause = _SHORTEST_PAUSE
         while True:
             # Before the start, a file of that name is some other run's.
@@ -115,7 +117,12 @@ def _checkpoints(poller: Poller | None, job_id: str) -> bool:
 
 
 def _warn_if_nothing_to_show(
-    job_id: str, output: Output, has_started: bool, is_over: bool, warn: Callable[[str], None]
+    job_id: str,
+    output: Output,
+    has_started: bool,
+    is_over: bool,
+    is_running: bool,
+    warn: Callable[[str], None],
 ) -> None:
     path = output.path
     if path == os.devnull:
@@ -123,4 +130,4 @@ def _warn_if_nothing_to_show(
     elif is_over and not has_started:
         warn(f"job {job_id} has not started, so it has no output\n  `jobyard why {job_id}` says why")
     elif is_over and output.read(0, 0) is None and not os.path.exists(path):
-        warn(f"the output of job {job_id}, {path}, is no longer there")
+        warn(f"the output of job {job_id}, {path}, is {'not there yet' if is_running else 'no longer there'}")

@@ -43,6 +43,8 @@ def try_engine(client: Client, name: str, engine: EngineConfig | None) -> Iterat
     nonce = os.urandom(8).hex()
     with tempfile.NamedTemporaryFile("w", prefix=".jobyard-doctor-", dir=".") as probe:
         print(nonce, file=probe, flush=True)
+        if os.geteuid() == 0:  # HTCondor runs root's jobs as another account
+            os.fchmod(probe.fileno(), 0o666)
         command = ["/bin/sh", "-c", _PROBE, "probe", probe.name, nonce]
         job = client.run(command, name="doctor", engine=name, rerun=False, priority=10**9)
         try:
