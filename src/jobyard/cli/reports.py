@@ -56,7 +56,8 @@ def _add_usage(parser: Parser) -> None:
 
 def _usage(arguments: argparse.Namespace) -> int:
     names = ("period", "since", "until", "user", "batch", "timezone", "source")
-    options = {name: getattr(arguments, name) for name in names} | {"by": ",".join(arguments.by or ["user"])}
+    options = {name: getattr(arguments, name) for name in names}
+    options["by"] = ",".join(arguments.by or ["user"])
     if arguments.csv:
         sys.stdout.buffer.write(client().usage_csv(**options).encode())
         return 0
