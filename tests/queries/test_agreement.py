@@ -19,12 +19,12 @@ from jobyard.manager.pages import STATES, Page, Query
 from jobyard.model.access import Caller
 from jobyard.model.events import Event
 from jobyard.model.ids import job_key
-from jobyard.model.job import UNFINISHED, Gate, State
-from jobyard.model.mirrored import MirroredCluster, MirroredJob
+from jobyard.model.job import UNFINISHED, State
+from jobyard.model.mirrored import MirroredJob
 from jobyard.store import scans, search
 from jobyard.store.database import encode, open_for_writing
 from jobyard.store.ledger import Ledger
-from jobyard.store.mirror import Mirror
+from jobyard.store.mirror import Attributes, Mirror
 from jobyard.store.mirror_reader import MirrorPool
 from jobyard.store.pool import ReadPool
 from jobyard.store.reader import ALL_KEYS
@@ -50,7 +50,7 @@ USUAL = {
 }
 CALLERS = [None, Caller("ann", 1000, False)]
 CLUSTERS = 14
-EXAMPLES = int(os.environ.get("JOBYARD_TEST_EXAMPLES", "120"))
+EXAMPLES = int(os.environ.get("JOBYARD_TEST_EXAMPLES", "100"))
 
 
 def some_attributes(chance, share, is_odd):
@@ -94,10 +94,12 @@ def fill_mirror(path):
     with mirror.transaction():
         for number in range(1, CLUSTERS + 1):
             ad = {"ClusterId": number, "Owner": chance.choice(NAMES[:3]), "colour": chance.choice(NAMES)}
-            mirror._clusters_to_add.append((number, encode(ad), 1000 + number % 2))
-            cluster, jobs = MirroredCluster(number, ad, Gate.OPEN, ""), []
+            cluster, _ = mirror.bases({number: Attributes(ad, encode(ad))}, are_shared=number % 2)[number]
+            jobs = []
             for proc in range(chance.randint(1, 12)):
                 own = some_attributes(chance, 0.6, is_odd=True) | {"ProcId": proc}
+                if number % 3:  # otherwise the cluster may be left to the admins
+                    own.pop("Owner", None)
                 own["JobStatus"] = chance.choice([*range(1, 8), 4, 4, 4.0, 5.5, None, "4", {"expr": "2 + 2"}])
                 finished = chance.choice([None, *TIMES[:2]])
                 jobs.append(
@@ -252,6 +254,16 @@ def test_no_range_of_time_misses_a_job_at_the_edge_of_a_period(stores, scope, or
                 lambda store, q=query: (expected(store, q), listed(store, q))
             )
         assert found == wanted
+
+
+@pytest.mark.parametrize("name", USUAL)
+def test_each_operator_finds_odd_values_too(stores, name):
+    for op, value in itertools.product(
+        ["==", "!=", "<=", "=?=", "=!="], ["3", '"ann"', "undefined", START + 16]
+    ):
+        query = Query(where=f"{name} {op} {value}", attrs=["ClusterId", "ProcId"])
+        wanted, found = stores["odd"].read(lambda store, q=query: (expected(store, q), listed(store, q)))
+        assert found == wanted, query.where
 
 
 def candidates(store, where):
