@@ -25,6 +25,8 @@ from .mirror_reader import WHOLE_CLUSTERS, MirrorReader
 from .reader import JOB_COLUMNS, STATE_COLUMNS
 
 _FORMAT = 1
+_INDEXED_NAMES = {name.lower() for name in COLUMNS}
+_NAMES_KEPT = 10_000
 _TABLES = """
     -- Clusters of history that are alike share a base. Their own rows then have only the Owner.
     CREATE TABLE bases (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, ad TEXT NOT NULL) STRICT;
@@ -56,6 +58,8 @@ class Mirror(MirrorReader):
         self._db.pragma("wal_autocheckpoint", 4096)
         self._uid_of_owner = uid_of_owner
         self._charges = Charges(self._db)
+        self._names_seen: set[str] = set()
+        self._indexed_names: set[str] = set()
         self._rows_to_add: list[tuple[Any, ...]] = []
         self._tally_changes: Counter[tuple[int, str, State]] = Counter()
         if (found := self.meta("mirror_format")) is None:
@@ -173,12 +177,21 @@ class Mirror(MirrorReader):
             if (base := id(job.cluster.ad)) not in inherited:
                 inherited[base] = terms_of(job.cluster.ad)
             row = (job.key, int(job.state), job.finished, note, text or encode(job.attrs))
-            self._rows_to_add.append(row + terms_of(job.attrs, inherited[base]))
+            self._rows_to_add.append(row + terms_of(self._indexed(job.attrs), inherited[base]))
         self._flush()
         # A cluster whose id was used again by another owner is left to the admins.
         self._write("UPDATE main.clusters SET uid = NULL WHERE id = ?", list(disputed))
         self._count("queued", change[True])
         self._count("finished", change[False])
+
+    def _indexed(self, own: dict[str, Any]) -> dict[str, Any]:
+        """Saves putting every name of every job into lower case."""
+        if not self._names_seen.issuperset(own):
+            if len(self._names_seen) > _NAMES_KEPT:
+                self._names_seen, self._indexed_names = set(), set()
+            self._names_seen.update(own)
+            self._indexed_names.update(name for name in own if name.lower() in _INDEXED_NAMES)
+        return {name: own[name] for name in self._indexed_names if name in own}
 
     def _charge(self, job: MirroredJob, sign: int) -> None:
         if job.finished is not None:

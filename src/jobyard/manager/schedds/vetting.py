@@ -76,10 +76,13 @@ def _sightings(jobs: Any, needs_ads: bool = True) -> Sightings:
     sightings = []
     for cluster, proc, text, time in jobs[1]:
         own = _attributes(text) if needs_ads or text is not None else None
+        if not (type(cluster) is type(proc) is int and 0 < cluster < TWIN and 0 <= proc < TWIN):
+            raise ValueError("a job's id is out of range")
         if own and cluster not in bases:
             raise ValueError("a job has no cluster")
-        key = job_key(_number(cluster, 1, TWIN - 1), _number(proc, 0, TWIN - 1))
-        sightings.append(Sighting(key, own, time if time is None else _number(time, 0, _LAST_TIME)))
+        if time is not None and not (type(time) is int and 0 <= time <= _LAST_TIME):
+            raise ValueError("a time is out of range")
+        sightings.append(Sighting(job_key(cluster, proc), own, time))
     return Sightings(bases, sightings)
 
 
