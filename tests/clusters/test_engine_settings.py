@@ -3,7 +3,6 @@
 import shlex
 
 import pytest
-
 from harness import HELD, until
 
 
