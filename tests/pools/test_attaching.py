@@ -34,6 +34,9 @@ def test_the_commands_give_what_htcondors_gave(yard):
         assert found and found == [ad for ad in history if ad["Args"] == words]
     assert listed(yard, "history", "2.1") == [ad for ad in history if ids([ad]) == ["2.1"]]
     assert listed(yard, "show", history[0]["GlobalJobId"]) == history[0]
+    (late,) = [ad for ad in history if not ad["GlobalJobId"].endswith(f"#{ad['QDate']}")]
+    assert listed(yard, "show", late["GlobalJobId"]) == late
+    assert listed(yard, "history", late["GlobalJobId"]) == [late]
     assert "condor_release 1.0" in yard("why", "1.0", "--source", "pool").stdout
     assert "exited with code 3" in yard("why", "4.1", "--source", "pool").stdout
     assert "history --source pool" in yard("show", "99.0", "--source", "pool", code=1).stderr
@@ -133,3 +136,14 @@ def test_what_cannot_be_done_is_refused(yard, spool):
     assert "jobs and no events" in yard("events", "--source", "pool", code=2).stderr
     assert "read-only" in yard("rm", "1", "--source", "pool", code=2).stderr
     assert "no file" in yard("attach", "more", "--schedd", spool.path, "--history", "later").stderr
+
+
+def test_a_global_id_tells_apart_two_jobs_with_one_id(yard, spool):
+    names = {when: f"ap#1.0#{when}" for when in (1000, 2000)}
+    spool.record(*[record("1.0", QDate=when, GlobalJobId=f'"{name}"') for when, name in names.items()])
+    yard("attach", "pool", "--schedd", spool.path)
+    assert len(listed(yard, "history")) == 2
+    for when, name in names.items():
+        assert yard.client.show(name, source="pool")["QDate"] == when
+    with pytest.raises(jobyard.UnknownJobError, match="another time"):
+        yard.client.show("ap#1.0#3000", source="pool")

@@ -22,11 +22,16 @@ def first_job(store: Reader, job_id: JobId) -> Job:
         raise UnknownJobError(
             f"there is no job {job_id}\n  `jobyard q` and `jobyard history` list those there are"
         )
-    if job_id.submitted is not None and job_id.submitted != job.get("QDate"):
-        raise UnknownJobError(
-            f"that GlobalJobId is not of this yard, whose job {job_id} was submitted at another time"
-        )
-    return job
+    if job_id.submitted is None:
+        return job
+    # A pool may have used the id twice, and stamps a job that it materializes late with that time, not QDate.
+    for keys in store.ranges_of(job_id):
+        for job in store.jobs(*keys):
+            if str(job.ad().get("GlobalJobId")).endswith(f"#{job_id.submitted}"):
+                return job
+    raise UnknownJobError(
+        f"that GlobalJobId is not of this yard, whose job {job_id} was submitted at another time"
+    )
 
 
 def known_ids(store: Reader, texts: list[str]) -> list[JobId]:
