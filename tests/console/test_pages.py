@@ -189,6 +189,16 @@ def test_users_text_stays_text(yard, console, page, expect):
     expect(page.locator(".problem")).to_have_count(0)
 
 
+def test_a_job_submitted_on_hold_is_drawn_as_held(yard, console, page, expect):
+    yard.client.run(["true"], hold=True)
+    visit(page, console, "job/1.0")
+    timeline = page.get_by_role("region", name="Timeline")
+    expect(timeline).to_contain_text("held")
+    expect(timeline).not_to_contain_text("waiting")
+    button(page, "Release").click()
+    expect(timeline).to_contain_text(re.compile("held.*Released.*Exited with code 0"))
+
+
 def test_an_attached_pool_is_read_only(yard, console, page, expect):
     recorded = Path(__file__).parents[1] / "data/schedd"
     spool = shutil.copytree(recorded / "before", yard.work / "spool")

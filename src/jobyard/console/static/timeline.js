@@ -128,23 +128,26 @@ function entriesOf(events, ad, checkpoints) {
   });
 }
 
-function spansOf(entries, end) {
+function spansOf(entries, end, isHeld) {
   const spans = [];
   let open = null;
   for (const { type, time, attempt } of entries) {
     // The processes of a job that is held end after the hold, which still stands.
     if (!(type in LEADS_TO) || (type === "evict" && open?.state === "held")) continue;
+    // A job that is submitted on hold has no event for that hold.
+    if (type === "release" && open?.state === "idle") open.state = "held";
     if (open) open.end = time;
     open = LEADS_TO[type] && { state: LEADS_TO[type], start: time, end, attempt };
     if (open) spans.push(open);
   }
+  if (isHeld && open?.state === "idle") open.state = "held";
   return spans;
 }
 
 function bar(entries, ad) {
   const isOver = [3, 4].includes(ad.JobStatus);
   const end = Math.max(isOver ? 0 : now(), entries.at(-1).time);
-  const [all, start] = [spansOf(entries, end), entries[0].time];
+  const [all, start] = [spansOf(entries, end, ad.JobStatus === 5), entries[0].time];
   const percent = (seconds) => (100 * seconds) / Math.max(end - start, 0.001);
   const piece = (span) => {
     const label = span.state === "running" ? `Attempt ${span.attempt}` : SPAN_WORDS[span.state];
