@@ -3,9 +3,14 @@ import subprocess
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "sandbox.jobs", "sandbox.unprivileged", "workflows.support")
 
 from harness import Yard  # noqa: E402
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest go first, so that no worker is left alone with them at the end."""
+    items.sort(key=lambda item: not item.get_closest_marker("packaging"))
 
 
 @pytest.fixture

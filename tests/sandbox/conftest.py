@@ -2,10 +2,7 @@ import http.server
 import threading
 
 import pytest
-
-pytest.register_assert_rewrite("sandbox.jobs", "sandbox.unprivileged")
-
-from sandbox.unprivileged import public_jobyard, unprivileged_yard  # noqa: E402, F401
+from sandbox.unprivileged import public_jobyard, unprivileged_yard  # noqa: F401
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):

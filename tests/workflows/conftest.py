@@ -1,8 +1,5 @@
 import pytest
-
-pytest.register_assert_rewrite("workflows.support")
-
-from workflows.support import Flow  # noqa: E402
+from workflows.support import Flow
 
 
 @pytest.fixture

@@ -90,7 +90,7 @@ def _refuse_attached(arguments: argparse.Namespace, option: str) -> None:
 
 
 def _list(arguments: argparse.Namespace, finished: bool = True) -> int:
-    names = [name.strip() for listed in arguments.attrs for name in listed.split(",") if name.strip()]
+    names = [name for listed in arguments.attrs for name in listed.replace(",", " ").split()]
     scope: Literal["history", "queue"] = "history" if finished else "queue"
     asked = {"scope": scope, "where": arguments.where, "state": arguments.state, "order": arguments.order}
     if arguments.with_cursor:
