@@ -67,6 +67,7 @@ def test_a_real_pools_slots_and_daemons(running_site, make_yard, tmp_path):  # n
             (1, "ok"),
         ]
         yard("attach", "pool", "--schedd", site("condor_config_val", "SPOOL").strip())
+        until(lambda: "DaemonMaster" in site("condor_status", "-any", "-af", "MyType"), 60)
         daemons = yard.json("list", "daemons")
         types = [daemon["type"] for daemon in daemons if daemon["source"] == "pool"]
         assert {"master", "schedd", "collector"} <= set(types) and len(types) == len(daemons) - 2
