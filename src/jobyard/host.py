@@ -1,4 +1,4 @@
-"""The user and the processor, by the names that ads give them."""
+"""The user, the processor and files, by the names that ads give them."""
 
 import os
 import pwd
@@ -18,3 +18,8 @@ def name_of(uid: int) -> str:
 def architecture() -> str:
     machine = os.uname().machine
     return {"x86_64": "X86_64", "arm64": "aarch64"}.get(machine, machine)
+
+
+def as_native(text: str) -> str:
+    """A path in an ad or a file stands for its UTF-8 bytes, whatever the locale."""
+    return os.fsdecode(text.encode("utf-8", "surrogateescape"))

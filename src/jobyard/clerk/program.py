@@ -11,13 +11,11 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 
-from jobyard.runner.system import nameless_file
+from jobyard.runner.system import GROUP_GUARD, nameless_file
 from jobyard.units import format_duration
 
 _TAIL_BYTES = 500
 _POLL_SECONDS = 0.05
-# Leads the program's process group, and kills it if we die: nobody else would keep the deadline.
-_GUARD = ("/bin/sh", "-c", "read line; kill -s KILL 0")
 
 
 class ProgramError(Exception):
@@ -67,7 +65,7 @@ class Program:
         # A file, not a pipe, so that our death cannot hand it half a line.
         with (
             open(nameless_file(), "w+b") as source,
-            subprocess.Popen(_GUARD, stdin=subprocess.PIPE, stdout=quiet, process_group=0) as guard,
+            subprocess.Popen(GROUP_GUARD, stdin=subprocess.PIPE, stdout=quiet, process_group=0) as guard,
         ):
             try:
                 source.write(content)

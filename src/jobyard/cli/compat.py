@@ -11,6 +11,7 @@ import sys
 import tempfile
 
 import jobyard
+from jobyard.drivers.commands import LOOK_ALIKE_MARK, is_look_alike
 from jobyard.errors import InputError
 
 from .parsing import Command, Parser
@@ -21,7 +22,6 @@ NAMES = [
     for verb in ("submit", "submit_dag", "q", "rm", "hold", "release", "history", "status", "wait", "version")
 ]
 
-_MARK = "# A jobyard look-alike, written by `jobyard compat install`."
 _BOOTSTRAP = (
     "import sys; sys.path.append(sys.argv[1]); from jobyard.compat.main import main; "
     "sys.exit(main(sys.argv[2], sys.argv[3:]))"
@@ -34,15 +34,11 @@ def _launcher(name: str) -> bytes:
     shell = "/bin/bash -p" if os.path.exists("/bin/bash") else "/bin/sh"
     package_parent = os.path.dirname(os.path.dirname(os.path.abspath(jobyard.__file__)))
     command = shlex.join([sys.executable, "-P", "-c", _BOOTSTRAP, package_parent, name])
-    return os.fsencode(f'#!{shell}\n{_MARK}\nexec {command} "$@"\n')
+    return os.fsencode(f'#!{shell}\n{LOOK_ALIKE_MARK}\nexec {command} "$@"\n')
 
 
 def _is_ours(path: str) -> bool:
-    if os.path.islink(path) or not os.path.isfile(path):
-        return False
-    with contextlib.suppress(OSError), open(path, "rb") as file:
-        return file.read(200).split(b"\n")[1:2] == [_MARK.encode()]
-    return False
+    return not os.path.islink(path) and os.path.isfile(path) and is_look_alike(path)
 
 
 def _write_all(directory: str) -> None:

@@ -6,6 +6,7 @@ import os
 import re
 
 from jobyard.errors import InputError
+from jobyard.host import as_native
 from jobyard.model.quoting import join_environment, join_words
 from jobyard.units import parse_duration, parse_megabytes
 
@@ -29,10 +30,6 @@ def as_text(value: Text) -> str:
         return os.fsencode(value).decode("utf-8", "surrogateescape")
     except UnicodeEncodeError as error:
         raise InputError(f"{value!r:.80} cannot be passed to a program: {error.reason}") from None
-
-
-def as_native(text: str) -> str:
-    return os.fsdecode(text.encode("utf-8", "surrogateescape"))
 
 
 def working_directory(cwd: Text | None) -> str:

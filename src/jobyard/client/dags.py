@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from jobyard.clerk.workflows import check_one_cluster, dag_text, with_assignments
 from jobyard.errors import InputError
+from jobyard.host import as_native
 from jobyard.model import workflow
 from jobyard.model.dag import SUBDAG, Dag, NodeRun
 from jobyard.model.submission import ClusterSpec
@@ -27,7 +28,7 @@ from jobyard.submit.dag import (
 )
 from jobyard.yard import Yard
 
-from .command import as_native, as_text, current_umask, working_directory
+from .command import as_text, current_umask, working_directory
 from .submitting import assignment_words, config_for_submitting, engine_kind
 
 if TYPE_CHECKING:

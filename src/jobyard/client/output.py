@@ -10,8 +10,8 @@ from functools import partial
 
 from jobyard.clerk.output import read_part
 from jobyard.errors import JobyardError
+from jobyard.host import as_native
 
-from .command import as_native
 from .results import Ad
 from .transport import Transport, with_query
 from .waiting import Poller

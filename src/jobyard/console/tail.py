@@ -9,9 +9,9 @@ from typing import Any
 from starlette.responses import Response
 
 from jobyard.clerk.output import read_part
-from jobyard.client.command import as_native
 from jobyard.client.transport import escape
 from jobyard.errors import InputError, JobyardError
+from jobyard.host import as_native
 from jobyard.threads import in_own_thread
 
 from .upstream import Upstream

@@ -11,14 +11,12 @@ import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from jobyard.runner.system import nameless_file
+from jobyard.runner.system import GROUP_GUARD, nameless_file
 from jobyard.units import format_duration
 
 LOOK_ALIKE_MARK = "# A jobyard look-alike, written by `jobyard compat install`."
 
 _LONGEST_COMPLAINT = 600
-# Leads the command's process group, and kills it if we die: nobody else would keep the deadline.
-_GUARD = ("/bin/sh", "-c", "read line; kill -s KILL 0")
 
 
 class CommandError(Exception):
@@ -89,7 +87,7 @@ class Commands:
                 open(nameless_file(), "w+b") as source,
                 open(nameless_file(), "w+b") as output,
                 open(nameless_file(), "w+b") as errors,
-                subprocess.Popen(_GUARD, stdin=subprocess.PIPE, stdout=quiet, process_group=0) as guard,
+                subprocess.Popen(GROUP_GUARD, stdin=subprocess.PIPE, stdout=quiet, process_group=0) as guard,
             ):
                 try:
                     source.write(given)

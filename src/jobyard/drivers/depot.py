@@ -56,12 +56,12 @@ class Depot:
     def stock(self, token: str, orders: bytes) -> None:
         """Puts there all that the nodes will need."""
         if not os.path.exists(self.runner):
-            _write(self.runner, runner_bundle().content())
+            publish(self.runner, runner_bundle().content())
         os.makedirs(self.folder(token), 0o700, exist_ok=True)
-        _write(f"{self.folder(token)}/{layout.ORDERS}", orders)
+        publish(f"{self.folder(token)}/{layout.ORDERS}", orders)
 
     def leave_wish(self, token: str, index: int, wish: dict[str, Any]) -> None:
-        _write(layout.wish_path(self.folder(token), index), layout.encode(wish))
+        publish(layout.wish_path(self.folder(token), index), layout.encode(wish))
 
     def fence(self, token: str, index: int) -> bool:
         path = layout.claim_path(self.folder(token), index)
@@ -116,8 +116,8 @@ class Depot:
                 os.unlink(f"{self.path}/{name}")
 
 
-def _write(path: str, content: bytes) -> None:
-    with open(os.open(f"{path}.new", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+def publish(path: str, content: bytes, mode: int = 0o600) -> None:
+    with open(os.open(f"{path}.new", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())

@@ -127,7 +127,7 @@ def _sieve(store: Reader, caller: Caller, selection: Selection) -> tuple[Sieve, 
     name, first_seq = selection.source, 0
     if name not in (YARD, ALL):
         source = store.sources.named(name)
-        if source is None or not (source.is_trusted or caller.confined_to in (None, source.uid)):
+        if source is None or not source.is_open_to(caller):
             raise InputError(f"there is no source named {name[:80]!r}\n  `jobyard list sources` lists them")
         if source.schedd:
             raise InputError(

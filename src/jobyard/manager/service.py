@@ -140,9 +140,8 @@ class Manager:
         head, keepers = self._ledger.latest_seq(), self._writer.engine.keepers_wanted()
 
         errands_abroad = self._couriers.news_of(turn)
-        last = (
-            self._ledger.meta("last_cluster") if turn.reserved else 0
-        )  # a part that was undone gave some back
+        # A part that was undone gave some back.
+        last = self._ledger.meta("last_cluster") if turn.reserved else 0
         reserved = {cluster_id: uid for cluster_id, uid in turn.reserved.items() if cluster_id <= last}
 
         def announce() -> None:

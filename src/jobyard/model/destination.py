@@ -8,7 +8,7 @@ import zlib
 from typing import Any, NamedTuple
 
 ATTRIBUTES = ("EngineName", "EngineKind", "EngineContext")
-_ON_THE_ACCESS_POINT = (7, 12)  # the scheduler and local universes
+ON_THE_ACCESS_POINT = (7, 12)  # the scheduler and local universes, where HTCondor transfers nothing
 
 
 class Destination(NamedTuple):
@@ -44,4 +44,4 @@ def destination_of(cluster_ad: dict[str, Any]) -> Destination | None:
 
 
 def stays_here(cluster_ad: dict[str, Any]) -> bool:
-    return cluster_ad.get("JobUniverse") in _ON_THE_ACCESS_POINT
+    return cluster_ad.get("JobUniverse") in ON_THE_ACCESS_POINT

@@ -52,7 +52,6 @@ IN_QUEUE = (Stage.PRE, Stage.QUEUED, Stage.POST)
 """The node has unfinished jobs."""
 PENDING = (Stage.PRE_READY, Stage.READY, Stage.PARKED, Stage.READING, Stage.POST_READY, Stage.DEFERRED)
 """The node waits for nothing but its workflow."""
-AT_REST = (Stage.WAITING, Stage.DONE, Stage.FAILED, Stage.FUTILE)
 
 _DAGMAN_STATUS = {
     Stage.WAITING: dag.NOT_READY,

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     import _socket
 
 TAG_VARIABLE = "JOBYARD_TAG"  # carries the tag too, for hosts whose hard limit leaves no room for it
+# Leads a program's process group, and kills it if we die: nobody else would keep its deadline.
+GROUP_GUARD = ("/bin/sh", "-c", "read line; kill -s KILL 0")
 
 _RLIMIT_LOCKS = 10
 _PR_SET_CHILD_SUBREAPER = 36

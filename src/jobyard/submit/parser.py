@@ -3,6 +3,7 @@
 import os
 import re
 
+from jobyard.host import as_native
 from jobyard.submit import limits, slips
 from jobyard.submit.conditions import Conditionals, condition_holds
 from jobyard.submit.definitions import Context, Definition, key_of
@@ -10,7 +11,6 @@ from jobyard.submit.lines import Lines
 from jobyard.submit.macros import expand_now
 from jobyard.submit.messages import COMMAND_LINE, MistakeError, Place, shown
 from jobyard.submit.queue import Queue, check_job_count, parse_queue, take_inline_items
-from jobyard.submit.sources import native
 from jobyard.submit.templates import refers_to, replace_references
 
 _ASSIGNMENT = re.compile(r"(\+?[A-Za-z0-9_.]++)\s*+(@?=)(.*)", re.DOTALL)
@@ -127,7 +127,7 @@ class Parser:
         site = self._context.site
         is_command = "command" in options or source.endswith("|")
         source = source.removesuffix("|").strip() if is_command else site.map_location(source)
-        identity = source if is_command else os.path.realpath(native(os.path.join(site.cwd, source)))
+        identity = source if is_command else os.path.realpath(as_native(os.path.join(site.cwd, source)))
         if options and not is_command and not os.path.exists(identity):
             return
         if identity in self._including:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from jobyard.host import as_native
 from jobyard.submit import limits
 from jobyard.submit.messages import MistakeError, Place, shown
 from jobyard.submit.shell_habits import shell_advice
@@ -19,11 +20,6 @@ _MARKS = (
 )
 
 
-def native(path: str) -> str:
-    """A path in a file stands for its UTF-8 bytes, whatever the locale."""
-    return os.fsdecode(path.encode("utf-8", "surrogateescape"))
-
-
 class Site(NamedTuple):
     """Where a file is submitted from."""
 
@@ -33,7 +29,7 @@ class Site(NamedTuple):
 
     def read(self, path: str) -> list[str]:
         try:
-            with open(native(os.path.join(self.cwd, path)), "rb") as file:
+            with open(as_native(os.path.join(self.cwd, path)), "rb") as file:
                 return split_lines(file.read(limits.MAX_FILE_BYTES + 1), path)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or "that is not a file name"

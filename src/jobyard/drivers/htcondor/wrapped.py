@@ -17,7 +17,7 @@ from jobyard.runner.travel import RETURNED
 
 from ..bundle import runner_bundle
 from ..contract import Shipment, Task
-from ..depot import Depot
+from ..depot import Depot, publish
 from ..script import batch_script, orders_of, python_choice
 from .attributes import expression
 from .native import remaps
@@ -100,17 +100,9 @@ def stock(config: EngineConfig, depot: Depot, route: Route, shipment: Shipment) 
     depot.stock(shipment.token, orders_of(Shipment(shipment.token, shipment.label, shipment.request, tasks)))
     script = os.fsencode(start_script(config, depot, route, shipment.token))
     if route is Route.SHARED:
-        _write_program(f"{depot.folder(shipment.token)}/start", script)
+        publish(f"{depot.folder(shipment.token)}/start", script, 0o700)
     elif not os.path.exists(path := _travelling_path(config, depot)):
-        _write_program(path, script + runner_bundle().content())  # a zip is read from its end
-
-
-def _write_program(path: str, content: bytes) -> None:
-    with open(os.open(f"{path}.new", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o700), "wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    os.rename(f"{path}.new", path)
+        publish(path, script + runner_bundle().content(), 0o700)  # a zip is read from its end
 
 
 def _launch_of(route: Route, task: Task) -> Launch:

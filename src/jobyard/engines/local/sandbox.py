@@ -9,6 +9,7 @@ from typing import Any
 
 from jobyard.model import policy
 from jobyard.model.checkpoints import is_declared
+from jobyard.model.destination import ON_THE_ACCESS_POINT
 from jobyard.model.job import Job
 from jobyard.model.quoting import split_environment
 from jobyard.runner.sandbox import names
@@ -18,7 +19,6 @@ from jobyard.runner.sandbox.runtimes import APPTAINERS, ENGINES, find_runtime
 from .checkpoints import checkpointing_of
 from .settings import names_in, search_path, text_of
 
-_ON_THE_ACCESS_POINT = (7, 12)  # the scheduler and local universes, where HTCondor transfers nothing
 _PATIENCE_SECONDS = 60.0
 _LONGEST_PATIENCE = 86400.0
 _REMAP = re.compile(r"((?>(?:\\.|[^;=])*))(?:=((?>(?:\\.|[^;])*)))?", re.DOTALL)
@@ -29,7 +29,7 @@ def sandbox_of(job: Job, spool: str, yard_id: str = "") -> dict[str, Any] | None
     mode = text_of(job, "ShouldTransferFiles").upper()
     image = _image_of(job)
     transfers = mode == "YES" or (mode == "IF_NEEDED" and _needs_transfer(job))
-    if job.get("JobUniverse") in _ON_THE_ACCESS_POINT:
+    if job.get("JobUniverse") in ON_THE_ACCESS_POINT:
         transfers, image = False, ""
     may_checkpoint = transfers or is_declared(job)
     if not (may_checkpoint or image):
@@ -51,9 +51,7 @@ def sandbox_of(job: Job, spool: str, yard_id: str = "") -> dict[str, Any] | None
 def inputs_in_place(job: Job) -> list[str]:
     """For a job with no transfer: the inputs that it lists and will read where they lie."""
     return (
-        _inputs(job)
-        if job.get("TransferInput") and job.get("JobUniverse") not in _ON_THE_ACCESS_POINT
-        else []
+        _inputs(job) if job.get("TransferInput") and job.get("JobUniverse") not in ON_THE_ACCESS_POINT else []
     )
 
 

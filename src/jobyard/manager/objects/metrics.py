@@ -11,6 +11,7 @@ import psutil
 
 from jobyard import __version__
 from jobyard.errors import JobyardError
+from jobyard.manager.listings import counts_by_name
 from jobyard.model.access import Caller
 from jobyard.store.charges import ENDINGS
 from jobyard.store.events import YARD
@@ -18,7 +19,6 @@ from jobyard.store.reader import Reader
 
 from . import slots, submitters
 from .health import Row, text_or_none
-from .submissions import by_state
 
 if TYPE_CHECKING:
     from ..service import Manager
@@ -61,7 +61,9 @@ def _healthy(label: str, rows: list[Row]) -> Iterator[_Sample]:
 async def _of_jobs(manager: Manager, caller: Caller) -> list[Row]:
     def look(store: Reader) -> tuple[list[tuple[str, dict[str, int], Row]], dict[str, int]]:
         present = submitters.present(store, caller)
-        owners = [(text_or_none(each.owner) or "", by_state(each.counts), using) for each, using in present]
+        owners = [
+            (text_or_none(each.owner) or "", counts_by_name(each.counts), using) for each, using in present
+        ]
         return owners, {state: store.meta(f"jobs_{state}") or 0 for state in ENDINGS}
 
     sources = manager.events.sources

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from jobyard.classad import from_json, unparse
 from jobyard.errors import InputError, UnknownJobError
+from jobyard.manager.listings import counts_by_name
 from jobyard.model import workflow
 from jobyard.model.access import Caller
 from jobyard.model.ids import JobId, cluster_of, job_key, parse_id, proc_of
@@ -44,10 +45,6 @@ class Query:
     jobs: int
     limit: int
     page: str | None
-
-
-def by_state(counts: Sequence[int]) -> dict[str, int]:
-    return {state.name.lower(): counts[state] for state in State}
 
 
 def page(store: Reader, caller: Caller, query: Query) -> tuple[list[Row], str | None]:
@@ -103,8 +100,8 @@ def _described(store: Reader, view: Submissions, submission: Submission, count: 
         "owner": text_or_none(submission.owner),
         "command": first.command_line() if first else [],
         "submitted": number_or_none(first and first.get("QDate")),
-        "counts": by_state(submission.counts),
-        **({"nodes": by_state(nodes)} if nodes else {}),
+        "counts": counts_by_name(submission.counts),
+        **({"nodes": counts_by_name(nodes)} if nodes else {}),
         "clusters": clusters,
         "cluster_count": cluster_count,
         **(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from jobyard.manager.listings import counts_by_name
 from jobyard.model.access import Caller
 from jobyard.model.ids import JobId
 from jobyard.model.job import Job, State
@@ -16,7 +17,6 @@ from jobyard.units import plural
 from . import usage
 from .effort import Effort
 from .health import Row, number_or_none, text_or_none
-from .submissions import by_state
 
 _DAY = 86400
 
@@ -47,7 +47,7 @@ def listing(store: Reader, caller: Caller, now: float, effort: Effort) -> list[t
         last = each.latest and next(store.jobs(*JobId(each.latest).keys), None)
         row = {
             "name": name,
-            "counts": by_state(each.counts),
+            "counts": counts_by_name(each.counts),
             "using": using,
             "last_submitted": number_or_none(last.get("QDate")) if last else None,
             "last_day": {key: lately.get(name, {}).get(key, 0) for key in ("jobs", "cpu_hours", "gpu_hours")},

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 
 from jobyard.errors import InputError
+from jobyard.manager.listings import counts_by_name
 from jobyard.model import timeline
 from jobyard.model.access import Caller
 from jobyard.model.ids import JobId
@@ -17,7 +18,6 @@ from jobyard.store.submissions import Submissions
 
 from .effort import Effort
 from .health import Row
-from .submissions import by_state
 from .submitters import held_by
 
 MOST_POINTS = 2000
@@ -53,7 +53,7 @@ def report(
         "since": times.start,
         "until": min(int(now), times[-1] + step),
         "step": step,
-        "counts": by_state([sum(each.counts[state] for each in submitters) for state in State]),
+        "counts": counts_by_name([sum(each.counts[state] for each in submitters) for state in State]),
         "using": held_by(view.active()),
         "times": list(times),
         **timeline.series(timeline.regrouped(changes, step), times, now),

@@ -5,10 +5,11 @@ import os
 from collections.abc import Iterator
 
 from jobyard.errors import InputError
+from jobyard.host import as_native
 from jobyard.model.dag import Description
 from jobyard.submit import slips
 from jobyard.submit.messages import MistakeError, Place, Warnings, shown
-from jobyard.submit.sources import Site, native, split_lines
+from jobyard.submit.sources import Site, split_lines
 
 MAX_DEPTH = 20
 MAX_FILES = 20_000
@@ -27,7 +28,7 @@ class LimitError(MistakeError):
 
 
 def real_path(directory: str, path: str) -> str:
-    found = os.path.realpath(native(os.path.join(directory, path)))
+    found = os.path.realpath(as_native(os.path.join(directory, path)))
     return os.fsencode(found).decode("utf-8", "surrogateescape")
 
 

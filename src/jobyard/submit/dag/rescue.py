@@ -4,13 +4,13 @@ import os
 import re
 from typing import NamedTuple
 
+from jobyard.host import as_native
 from jobyard.model.dag import FINAL, Dag, Node
 from jobyard.submit.dag import graph
 from jobyard.submit.dag.reading import Reading
 from jobyard.submit.dag.settings import read_retry
 from jobyard.submit.dag.words import Statements, exactly, keyword_of, take_word
 from jobyard.submit.messages import MistakeError, Place, shown
-from jobyard.submit.sources import native
 
 
 class Rescue(NamedTuple):
@@ -28,10 +28,10 @@ def find_rescue(path: str, *, cwd: str, number: int | None = None, multiple: boo
     """The DAG's rescue file with that number, or else its newest. `multiple`: it is the first of several."""
     stem = f"{path}{'_multi' if multiple else ''}.rescue"
     if number is not None:
-        if not os.path.exists(native(os.path.join(cwd, wanted := f"{stem}{number:03}"))):
+        if not os.path.exists(as_native(os.path.join(cwd, wanted := f"{stem}{number:03}"))):
             raise Place(wanted).error("there is no such rescue file", "check the number")
         return wanted
-    directory, start = os.path.split(native(os.path.join(cwd, stem)))
+    directory, start = os.path.split(as_native(os.path.join(cwd, stem)))
     try:
         endings = [name[len(start) :] for name in os.listdir(directory) if name.startswith(start)]
     except (OSError, ValueError):
@@ -62,7 +62,7 @@ def apply_rescue(dag: Dag, path: str, *, cwd: str) -> Rescue:
     dag.rescue_file = path
     dag.warnings += (text for text in reading.warnings.texts() if text not in dag.warnings)
     try:
-        written = os.stat(native(os.path.join(cwd, path))).st_mtime
+        written = os.stat(as_native(os.path.join(cwd, path))).st_mtime
     except OSError:
         written = None
     return Rescue([node.name for node in to_do if node.done], written)
