@@ -1,0 +1,1 @@
+"""Support snapshots: collecting them, cleaning them of names, and reading them again."""
