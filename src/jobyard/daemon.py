@@ -11,10 +11,9 @@ import logging
 import logging.handlers
 import os
 import resource
-import signal
 import socket
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import uvicorn
@@ -25,6 +24,7 @@ from .api.connections import PeerProtocol
 from .errors import JobyardError, UnavailableError
 from .manager.service import Manager
 from .runner import system
+from .serving import STOP_SIGNALS, Server, calling_on
 from .yard import Yard, at_socket
 
 log = logging.getLogger("jobyard")
@@ -33,30 +33,6 @@ _LOG_BYTES = 4 << 20
 _LONGEST_REQUEST_HEAD = 4 << 20
 _DESERTION_CHECK_SECONDS = 10.0
 _CLOSING_SECONDS = 5
-_UNREAD_SECONDS = 1.0
-
-
-class _Server(uvicorn.Server):
-    """Sleeps until it is stopped, where uvicorn's own would wake ten times a second."""
-
-    def __init__(self, config: uvicorn.Config, on_ready: Callable[[], None]) -> None:
-        super().__init__(config)
-        self.stopping = asyncio.Event()
-        self._on_ready = on_ready
-
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield
-
-    async def main_loop(self) -> None:
-        self._on_ready()
-        await self.stopping.wait()
-        asyncio.get_running_loop().call_later(_UNREAD_SECONDS, self._drop_stalled_readers)
-
-    def _drop_stalled_readers(self) -> None:
-        for connection in list(self.server_state.connections):
-            if connection.transport.get_write_buffer_size():
-                connection.transport.abort()
 
 
 class Launched(NamedTuple):
@@ -121,7 +97,7 @@ async def _serve(yard: Yard, lock: int, on_ready: Callable[[], None], launched: 
         h11_max_incomplete_event_size=_LONGEST_REQUEST_HEAD,
         timeout_graceful_shutdown=_CLOSING_SECONDS,
     )
-    server = _Server(config, on_ready)
+    stopping = asyncio.Event()
 
     def stop() -> None:
         if launched:
@@ -129,7 +105,7 @@ async def _serve(yard: Yard, lock: int, on_ready: Callable[[], None], launched: 
         with contextlib.suppress(OSError):
             yard.write_owner(stopped=True)
         manager.begin_stopping()
-        server.stopping.set()
+        stopping.set()
 
     def leave_if_deserted() -> None:
         with contextlib.suppress(OSError):
@@ -138,21 +114,20 @@ async def _serve(yard: Yard, lock: int, on_ready: Callable[[], None], launched: 
         loop.call_later(_DESERTION_CHECK_SECONDS, leave_if_deserted)
 
     loop = asyncio.get_running_loop()
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        loop.add_signal_handler(number, stop)
-    if launched:  # the launcher never writes, so this means that it is gone
-        loop.add_reader(launched.launcher, stop)
-    await manager.start()
-    leave_if_deserted()
-    gc.freeze()
-    log.info("jobyard %s started as pid %d", __version__, os.getpid())
-    await server.serve([listener])
-    jobs_run_on = await manager.stop()
-    with contextlib.suppress(OSError):
-        if not launched:
-            os.unlink(yard.socket)
-        yard.write_owner(in_use=jobs_run_on)
-    log.info("stopped")
+    with calling_on(STOP_SIGNALS, stop):
+        if launched:  # the launcher never writes, so this means that it is gone
+            loop.add_reader(launched.launcher, stop)
+        await manager.start()
+        leave_if_deserted()
+        gc.freeze()
+        log.info("jobyard %s started as pid %d", __version__, os.getpid())
+        await Server(config, stopping, on_ready).serve([listener])
+        jobs_run_on = await manager.stop()
+        with contextlib.suppress(OSError):
+            if not launched:
+                os.unlink(yard.socket)
+            yard.write_owner(in_use=jobs_run_on)
+        log.info("stopped")
 
 
 def _listen(yard: Yard) -> socket.socket:

@@ -1,11 +1,13 @@
 """Promises 1 to 3: real kills of the manager, the keeper and everything at once."""
 
+import contextlib
 import json
 import os
 import random
 import signal
 import socket
 import threading
+import time
 
 import psutil
 import pytest
@@ -292,3 +294,13 @@ def test_job_that_finished_before_the_order_to_stop_it_keeps_its_result(yard):
     yard("hold", 1)
     os.kill(keeper, signal.SIGCONT)
     assert yard.reaches(1, COMPLETED)["ExitCode"] == 3
+
+
+def test_more_signals_while_the_manager_stops_change_nothing(yard):
+    yard("daemon", "start")
+    manager = psutil.Process(yard.manager_pid())
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while is_alive(manager.pid):
+            manager.terminate()
+            time.sleep(0.0002)  # a pace, not a wait
+    assert (yard.home / "manager.log").read_text().splitlines()[-1].endswith("stopped")

@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator
 import uvicorn
 
 from jobyard.errors import InputError
+from jobyard.serving import STOP_SIGNALS, Server, calling_on
 from jobyard.yard import Yard
 
 from .app import make_app
@@ -25,30 +26,16 @@ from .upstream import Upstream
 
 _USUAL_PORT = 9627
 _LONGEST_REQUEST_HEAD = 256 << 10
-_CLOSING_SECONDS = 1.0
 
 
-class _Server(uvicorn.Server):
-    """Sleeps until it is stopped, where uvicorn's own would wake ten times a second."""
-
-    def __init__(self, config: uvicorn.Config, closing: asyncio.Event, on_ready: Callable[[], None]) -> None:
-        super().__init__(config)
-        self._closing = closing
-        self._on_ready = on_ready
-
+class _Server(Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-                asyncio.get_running_loop().add_signal_handler(number, self._closing.set)
-        yield
+        heeded = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]  # nohup
+        with calling_on(heeded, self._stopping.set):
+            yield
 
-    async def main_loop(self) -> None:
-        self._on_ready()
-        await self._closing.wait()
-        asyncio.get_running_loop().call_later(_CLOSING_SECONDS, self._drop_requests)
-
-    def _drop_requests(self) -> None:
+    def drop_lingerers(self) -> None:
         logging.getLogger("uvicorn.error").disabled = True
         for connection in list(self.server_state.connections):
             connection.transport.abort()
