@@ -1,0 +1,1 @@
+"""What is collected from each system, as tables, and the runner that works through them."""
