@@ -52,6 +52,7 @@ class Manifest:
     taken_at: str
     version: str
     systems: list[str]
+    utc_offset: int | None = None
     days: int | None = None
     as_root: bool | None = None
     obfuscated: bool = False
