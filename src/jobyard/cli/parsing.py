@@ -67,10 +67,13 @@ class Command:
         self._add_arguments(parser)
         return parser
 
-    def invoke(self, name: str, words: list[str]) -> int:
+    def parse(self, name: str, words: list[str]) -> argparse.Namespace:
         arguments = self._parse(self.parser(name), words)
         arguments.verb = name
-        return self._execute(arguments)
+        return arguments
+
+    def invoke(self, name: str, words: list[str]) -> int:
+        return self._execute(self.parse(name, words))
 
 
 def client() -> Client:
