@@ -154,7 +154,8 @@ class Plan:
 
     `review` runs last and reads only what was gathered. The `disks` are checked for room, and the `hosts`
     for whether they resolve. `programs` are directories in which a core's program may lie. The content of
-    the `secrets`, files or directories, is kept out of the snapshot under any name.
+    the `secrets`, files or directories, is kept out of the snapshot under any name. All that the rows
+    store passes through `redact`, in pieces of whole lines, which takes out the secrets that lie among it.
     """
 
     rows: Sequence[Row]
@@ -164,3 +165,4 @@ class Plan:
     disks: Sequence[Path] = ()
     hosts: Sequence[str] = ()
     secrets: Sequence[Path] = ()
+    redact: Callable[[bytes], bytes] | None = None
