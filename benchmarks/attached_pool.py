@@ -16,11 +16,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from measuring import Figure, Yard, fresh_yard, main, seconds_of, spread
+from measuring import Figure, Yard, fresh_yard, main, seconds_of, sized, spread
 
 import jobyard
 
-JOBS = 100_000
+JOBS = sized(100_000, 5_000)
 RECORDED = Path(__file__).parents[1] / "tests/data/schedd/history/history"
 BEGAN = 1_790_000_000
 
@@ -112,7 +112,7 @@ def history(rounds: int, directory: str | None) -> Iterator[Figure]:
             "ExitCode == 7",
             'Owner == "user7" && ExitCode != 0',
             'JobBatchName == "batch7"',
-            f"CompletionDate >= {BEGAN + 100_000} && CompletionDate < {BEGAN + 100_300}",
+            f"CompletionDate >= {BEGAN + 9000 + JOBS} && CompletionDate < {BEGAN + 9300 + JOBS}",
         ):
             questions[f"`{where}`"] = (["--where", where], ["-constraint", where])
         for what, (ours, theirs) in questions.items():

@@ -18,18 +18,21 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from measuring import Figure, Yard, fresh_yard, main, seconds_of, spread
+from measuring import Figure, Yard, fresh_yard, main, seconds_of, sized, spread
 
-JOBS = 200
+JOBS = sized(200)
 _PEERS = Path(__file__).parents[1] / "tests" / "clusters" / "peers"
 
 
 @contextlib.contextmanager
-def _started(script: str) -> Iterator[Path]:
+def started(script: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir="/tmp") as parent:
         os.chmod(parent, 0o755)
         folder = Path(parent, "site")
-        subprocess.run([_PEERS / script, "start", folder], check=True, stdout=subprocess.DEVNULL)
+        two_slots = {**os.environ, "SLURM_CLUSTER_CPUS": "1", "HTCONDOR_POOL_CPUS": "2"}
+        subprocess.run(
+            [_PEERS / script, "start", folder], check=True, stdout=subprocess.DEVNULL, env=two_slots
+        )
         try:
             yield folder
         finally:
@@ -59,7 +62,7 @@ def _through(yard: Yard, engine: str) -> None:
 
 
 def slurm(rounds: int, directory: str | None) -> Iterator[Figure]:
-    with _started("slurm-cluster") as site, fresh_yard(directory) as yard:
+    with started("slurm-cluster") as site, fresh_yard(directory) as yard:
         yard.env["SLURM_CONF"] = f"{site}/slurm.conf"
 
         def native() -> None:
@@ -71,7 +74,7 @@ def slurm(rounds: int, directory: str | None) -> Iterator[Figure]:
 
 
 def htcondor(rounds: int, directory: str | None) -> Iterator[Figure]:
-    with _started("htcondor-pool") as site, ProcessPoolExecutor(1, get_context("fork")) as child:
+    with started("htcondor-pool") as site, ProcessPoolExecutor(1, get_context("fork")) as child:
         yield child.submit(_on_htcondor, site, rounds, directory).result()
 
 

@@ -1,28 +1,29 @@
-"""What a checkpoint costs, as timed by a job that calls jobyard.checkpoint().
+"""What a checkpoint costs, as timed by a job that calls jobyard.checkpoint(). It needs 5 GB of disk.
 
 growth   an output of 2 MB and one of 2 GB, each grown by 1 MB
-state    a state file of 512 MB, against `cp` plus `sync`
-others   starting other jobs while that file is being saved
-
-Run `python benchmarks/checkpoints.py [NAME ...]`. It needs 5 GB of disk; --dir chooses where.
+state    a state of one large file, and one of many tiny files, against `cp` plus `sync`
+others   starting other jobs while that large file is being saved
 """
 
 from __future__ import annotations
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from statistics import median
 
-from measuring import Figure, Yard, fresh_yard, main, seconds_of, spread
+from measuring import Figure, Yard, fresh_yard, main, seconds_of, sized, spread
 
 import jobyard
 
 MB = 1 << 20
-STATE_MEGABYTES = 512
+STATE_MEGABYTES = sized(512)
+OUTPUT_MEGABYTES = sized(2_048)
+TINY_FILES = sized(5_000)
 PLACES = {"a shared directory": False, "a sandbox": True}
 
 
@@ -44,21 +45,25 @@ def grow(rounds: int, megabytes: int) -> list[float]:
     return times
 
 
-def save_state(rounds: int) -> list[tuple[float, float]]:
+def save_state(rounds: int, files: int, size: int) -> list[tuple[float, float]]:
     """Each side starts with nothing waiting to be written."""
     times = []
     for _ in range(rounds):
-        write("state", "wb", STATE_MEGABYTES)
+        os.makedirs("state", exist_ok=True)
+        for number in range(files):
+            with open(f"state/{number}", "wb") as file:
+                chunk = os.urandom(min(size, MB))
+                file.writelines([chunk] * (size // len(chunk)))
         os.sync()
-        copying = seconds_of(subprocess.check_call, ["sh", "-c", "cp state copy && sync"])
-        os.unlink("copy")
+        copying = seconds_of(subprocess.check_call, ["sh", "-c", "cp -r state copy && sync"])
+        shutil.rmtree("copy")
         os.sync()
         times.append((seconds_of(jobyard.checkpoint), copying))
     return times
 
 
-def keep_saving() -> int:
-    write("state", "wb", STATE_MEGABYTES)
+def keep_saving(megabytes: int) -> int:
+    write("state", "wb", megabytes)
     saves = 0
     while not os.path.exists("enough"):
         write("state", "r+b", 1)
@@ -91,24 +96,32 @@ def growth(rounds: int, directory: str | None) -> Iterator[Figure]:
     for place, in_sandbox in PLACES.items():
         times = []
         with fresh_yard(directory) as yard:
-            for megabytes in (2, 2048):
+            for megabytes in (2, OUTPUT_MEGABYTES):
                 job = start(yard, "output=rows", "grow", 4 * rounds, megabytes, in_sandbox=in_sandbox)
                 times.append([1000 * seconds for seconds in result_of(yard, job)])
         small, large = times
         ratio = median(large) / median(small)
-        measured = f"{spread(large, '.1f')} ms at 2 GB, {spread(small, '.1f')} ms at 2 MB: {ratio:.2f} times"
+        measured = f"{spread(large, '.1f')} ms at {OUTPUT_MEGABYTES:,} MB, {spread(small, '.1f')} ms at 2 MB"
+        measured += f": {ratio:.2f} times"
         yield Figure(
             f"A checkpoint of an output that grew by 1 MB, in {place}", measured, "2 times", ratio <= 2
         )
 
 
 def state(rounds: int, directory: str | None) -> Iterator[Figure]:
-    with fresh_yard(directory) as yard:
-        times = result_of(yard, start(yard, "file=state", "save_state", rounds))
-    saving, copying = map(list, zip(*times, strict=True))
-    ratio = median(saving) / median(copying)
-    measured = f"{spread(saving, '.2f')} s; `cp` plus `sync` {spread(copying, '.2f')} s: {ratio:.2f} times"
-    yield Figure(f"A checkpoint of {STATE_MEGABYTES} MB of state", measured, "2 times", ratio <= 2)
+    states = {
+        f"{STATE_MEGABYTES} MB of state": (1, STATE_MEGABYTES * MB),
+        f"{TINY_FILES:,} files of 100 bytes": (TINY_FILES, 100),
+    }
+    for what, shape in states.items():
+        with fresh_yard(directory) as yard:
+            times = result_of(yard, start(yard, "file=state", "save_state", rounds, *shape))
+        saving, copying = map(list, zip(*times, strict=True))
+        ratio = median(saving) / median(copying)
+        measured = (
+            f"{spread(saving, '.2f')} s; `cp` plus `sync` {spread(copying, '.2f')} s: {ratio:.2f} times"
+        )
+        yield Figure(f"A checkpoint of {what}", measured, "2 times", ratio <= 2)
 
 
 def others(rounds: int, directory: str | None) -> Iterator[Figure]:
@@ -119,7 +132,7 @@ def others(rounds: int, directory: str | None) -> Iterator[Figure]:
 
         calm = run_short_jobs()
         (yard.folder / "problems").touch()
-        job = start(yard, "file=state", "keep_saving")
+        job = start(yard, "file=state", "keep_saving", STATE_MEGABYTES)
         while not (yard.folder / "saving").exists() and not (yard.folder / "problems").stat().st_size:
             time.sleep(0.1)
         busy = run_short_jobs()

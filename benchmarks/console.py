@@ -11,9 +11,9 @@ import sys
 from collections.abc import Iterator
 from urllib.parse import quote
 
+from history import FINISHED, filled_yard
 from measuring import JOBYARD, Figure, main, spread
 from playwright.sync_api import sync_playwright
-from queries import filled_yard
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PAGES = {
@@ -22,9 +22,9 @@ PAGES = {
     "... by owner and exit code": "jobs?where=" + quote('Owner == "early" && ExitCode == 1'),
     "... by the time of the last change": "jobs?order=-EnteredCurrentStatus",
     "... by an attribute with no index": "jobs?where=" + quote("MemoryUsage > 90000"),
-    "A job": "job/5000.0",
+    "A job": "job/500.0",
     "Submissions": "submissions",
-    "One of them": "submission/5000",
+    "One of them": "submission/500",
     "The overview": "overview",
 }
 VISIT = """route => new Promise(resolve => {
@@ -39,7 +39,7 @@ VISIT = """route => new Promise(resolve => {
 
 
 def pages(rounds: int, directory: str | None) -> Iterator[Figure]:
-    with filled_yard(1_000_000, directory) as (yard, _), sync_playwright() as playwright:
+    with filled_yard(FINISHED, directory) as (yard, _), sync_playwright() as playwright:
         command = [JOBYARD, "console", "--port", "0", "--no-browser"]
         console = subprocess.Popen(command, env=yard.env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         try:

@@ -1,9 +1,4 @@
-"""Measures how soon and how fast events reach subscribers, for docs/performance.md.
-
-    python benchmarks/event_delivery.py [--rounds N] [--dir DIR] [latency] [replay] [slow_readers]
-
-It exits with 1 if a target is missed.
-"""
+"""How soon and how fast events reach subscribers."""
 
 from __future__ import annotations
 
@@ -18,15 +13,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
-from measuring import JOBYARD, Figure, Yard, fresh_yard, main, seconds_of, spread
+from measuring import DISCARD, DRAINED, JOBYARD, Figure, Yard, fresh_yard, main, seconds_of, sized, spread
 
 import jobyard
 
-SUBSCRIBERS = 100
-JOBS_A_ROUND = 40
-REPLAYED = 300_000
-DRAINED = 5_000
-DISCARD = ("--output", os.devnull, "--error", os.devnull)
+SUBSCRIBERS = sized(100)
+JOBS_A_ROUND = sized(20)
+REPLAYED = 3 * sized(100_000)
 TERMINATE = re.compile(rb'"job":"([0-9.]+)","type":"terminate"')
 
 
@@ -134,7 +127,7 @@ def replay(rounds: int, directory: str | None) -> Iterator[Figure]:
                 "100,000",
                 is_met,
             )
-        taken = [1000 * seconds_of(yard, "events", "2.50000") for _ in range(rounds)]
+        taken = [1000 * seconds_of(yard, "events", f"2.{REPLAYED // 6 - 1}") for _ in range(rounds)]
         yield Figure("One job's events among them", spread(taken, ".0f") + " ms")
 
 

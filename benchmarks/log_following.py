@@ -1,9 +1,4 @@
-"""Measures the follower of other systems' logs, for docs/performance.md.
-
-    python benchmarks/log_following.py [--rounds N] [--dir DIR] [quiet] [resume]
-
-It exits with 1 if a target is missed. DIR needs 2 GB.
-"""
+"""The follower of other systems' logs. It needs 2 GB of disk."""
 
 from __future__ import annotations
 
@@ -20,14 +15,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from measuring import Figure, main, spread
+from measuring import IDLE_SECONDS, Figure, main, sized, spread
 
 from jobyard.logs.follow import Follower
 
-LOGS = 10_000
+LOGS = sized(10_000, 20)
 OPEN_FILES = 256
-IDLE_SECONDS = 20
-LARGE = 2 << 30
+LARGE = sized(2 << 30)
 
 
 def event(number: int) -> bytes:
@@ -96,7 +90,7 @@ def quiet(rounds: int, directory: str | None) -> Iterator[Figure]:
 
 
 def _at_rest(follower: Follower, way: str, paths: list[Path], rounds: int) -> Iterator[Figure]:
-    rest(follower, 5)  # each directory is listed once more
+    rest(follower, IDLE_SECONDS / 2)  # each directory is listed once more
     before = time.process_time()
     rest(follower, IDLE_SECONDS)
     share = (time.process_time() - before) / IDLE_SECONDS
@@ -111,7 +105,7 @@ def _at_rest(follower: Follower, way: str, paths: list[Path], rounds: int) -> It
 def resume(rounds: int, directory: str | None) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory(dir=directory) as folder:
         path, markers = Path(folder, "EventLog"), dict[str, Any]()
-        append(path, b"".join(map(event, range(100_000))))
+        append(path, b"".join(map(event, range(sized(100_000)))))
         with contextlib.closing(Follower([str(path)], {})) as follower:
             began = time.perf_counter()
             rate = catch_up(follower, markers) / (time.perf_counter() - began)
@@ -129,7 +123,7 @@ def resume(rounds: int, directory: str | None) -> Iterator[Figure]:
                 assert catch_up(follower, markers) == 1
                 taken.append((time.perf_counter() - began) * 1000)
         yield Figure(
-            "Resuming at the end of a 2 GB log",
+            f"Resuming at the end of a {LARGE / 2**30:.2g} GB log",
             spread(taken, ".1f") + " ms",
             "100 ms",
             statistics.median(taken) < 100,

@@ -1,16 +1,11 @@
-"""Measures the reading of event logs against HTCondor's own reader, and the formatting of events.
+"""The reading of event logs against HTCondor's own reader, and the formatting of events.
 
-    python benchmarks/log_parsing.py [--rounds N] [--jobs N]
-
-It needs the `htcondor` package, and exits with 1 if a target is missed. Rates are per second of CPU time,
-from the best round.
+It needs the `htcondor` package. Rates are per second of CPU time, from the best round.
 """
 
 from __future__ import annotations
 
-import argparse
 import os
-import platform
 import random
 import re
 import sys
@@ -22,11 +17,14 @@ from pathlib import Path
 from typing import Any
 
 import htcondor2
+from measuring import Figure, main, sized
 
 from jobyard.logs.formats import FORMS, format_event
 from jobyard.logs.parse import LARGEST_EVENT, Logged, parse
 from jobyard.logs.render import render
 from jobyard.model.events import Event, iso_time, usage_text
+
+JOBS = sized(4_000, 8)
 
 Story = list[tuple[str, dict[str, Any]]]
 
@@ -95,50 +93,37 @@ def rate(work: Callable[[], Iterator[object]]) -> float:
     return sum(1 for _ in work()) / (time.process_time() - began)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--jobs", type=int, default=4000)
-    arguments = parser.parse_args()
-    rounds, jobs = range(arguments.rounds), arguments.jobs
-    pool = log_of(pool_story, jobs, "text")
+def parsing(rounds: int, directory: str | None) -> Iterator[Figure]:
+    pool = log_of(pool_story, JOBS, "text")
     logs = {
         "a pool's text log": pool,
         "a text log with dates that have no year": re.sub(rb"\) \d{4}-(\d\d)-", rb") \1/", pool),
-        "a text log with three events a job": log_of(short_story, jobs, "text"),
-        "an XML log": log_of(pool_story, jobs // 4, "xml"),
-        "a JSON log": log_of(pool_story, jobs // 4, "json"),
+        "a text log with three events a job": log_of(short_story, JOBS, "text"),
+        "an XML log": log_of(pool_story, JOBS // 4, "xml"),
+        "a JSON log": log_of(pool_story, JOBS // 4, "json"),
     }
-    print(f"{os.cpu_count()} CPUs, {platform.machine()}, Python {platform.python_version()}\n")
-    print("| Work | Measured | Target |\n|---|---|---|")
-    missed = []
-
-    def report(what: str, measured: str, target: str, is_met: bool) -> None:
-        print(f"| {what} | {measured} | {target}{'' if is_met else ': MISSED'} |", flush=True)
-        missed.append(not is_met)
-
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=directory) as folder:
         path = Path(folder, "job.log")
         for what, data in logs.items():
             path.write_bytes(data)
-            pairs = [(rate(partial(our_events, path)), rate(partial(their_events, path))) for _ in rounds]
+            readers = partial(our_events, path), partial(their_events, path)
+            pairs = [list(map(rate, readers)) for _ in range(rounds)]
             ours, theirs = map(max, zip(*pairs, strict=True))
-            target = "at least as fast" if "text" in what else ""
-            measured = f"{ours:,.0f} events/s; `JobEventLog` {theirs:,.0f}"
-            report(f"Parse {what}", measured, target, ours >= theirs or not target)
+            target = ("at least as fast", ours >= theirs) if "text" in what else ()
+            yield Figure(f"Parse {what}", f"{ours:,.0f} events/s; `JobEventLog` {theirs:,.0f}", *target)
+
+
+def formatting(rounds: int, directory: str | None) -> Iterator[Figure]:
     head = {"cursor": "1a2b3c-123456", "source": "yard", "owner": "alice"}
     events = [
         {**head, "time": iso_time(e.time), "job": f"{e.cluster}.{e.proc}", "type": e.type, "attrs": e.attrs}
-        for e in parse(pool, 0, time.time())[0]
+        for e in parse(log_of(pool_story, JOBS, "text"), 0, time.time())[0]
         if isinstance(e, Logged)
     ]
     for form in FORMS:
-        best = max(rate(partial(map, partial(format_event, form=form), events)) for _ in rounds)
-        report(f"Format a pool's events as {form}", f"{best:,.0f} events/s", "", True)
-    return 1 if any(missed) else 0
+        best = max(rate(partial(map, partial(format_event, form=form), events)) for _ in range(rounds))
+        yield Figure(f"Format a pool's events as {form}", f"{best:,.0f} events/s")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(__doc__, parsing, formatting))

@@ -1,7 +1,6 @@
 """Queries over HTTP with 1,000,000 finished jobs and 100,000 queued, and with a tenth as many.
 
-`full` takes a few minutes and 1 GB of disk; `small` compares a tenth of that size with a hundredth.
-`crowded` times a command's round trip while costly queries run.
+It needs 1 GB of disk. `crowded` times a command's round trip while costly queries run.
 """
 
 from __future__ import annotations
@@ -9,80 +8,22 @@ from __future__ import annotations
 import contextlib
 import functools
 import http.client
-import itertools
 import json
 import random
 import socket
 import statistics
 import sys
 import threading
-import time
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlencode
 
-from measuring import Figure, Yard, fresh_yard, main, seconds_of, spread
+from history import BEGAN, FINISHED, YEAR, filled_yard
+from measuring import Figure, Yard, main, seconds_of, spread
 
 import jobyard
-from jobyard.model.ids import job_key
-from jobyard.model.job import State
-from jobyard.store.database import atomically, encode, open_for_writing
-from jobyard.store.indexing import INDEXED_COLUMNS, Indexes, terms_of
-from jobyard.store.reader import STATE_COLUMNS
 
-YEAR = 365 * 86400
-BEGAN = int(time.time()) - YEAR
-CLUSTER_SIZES = [1] * 50 + [10] * 15 + [100] * 3 + [500]
 PAGE = 100
-
-
-def add_history(yard: Yard, count: int) -> int:
-    """A year of jobs like the yard's first, written straight into its store. Returns the last cluster id."""
-    chance = random.Random(count)
-    with contextlib.closing(open_for_writing(f"{yard.folder}/yard/store.db")) as db, atomically(db):
-        db.pragma("cache_size", -400_000)
-        ad, attrs = map(json.loads, db.execute("SELECT ad, attrs FROM clusters, jobs").get)
-        ad["Environment"] = ad["Environment"][:1000]
-        # It stays as a straggler: the first to be submitted, and the last to finish.
-        db.execute("UPDATE clusters SET ad = ?", (encode(ad | {"QDate": BEGAN}),))
-        db.execute("DELETE FROM periods")
-        Indexes(db).rebuild()
-        made, cluster, keys = 0, 1, list[int]()
-        for size in itertools.cycle(CLUSTER_SIZES):
-            if made >= count:
-                break
-            cluster += 1
-            # One user left early, so that none of their jobs is near the end at which a listing begins.
-            owner = "early" if made < count // 10 else f"user{chance.randrange(20)}"
-            batch = f"batch{made * 200 // count}"
-            shared = ad | {"Owner": owner, "JobBatchName": batch, "QDate": BEGAN + YEAR * made // count}
-            inherited, rows, states = terms_of(shared), [], Counter[State]()
-            for proc in range(size):
-                made += 1
-                code = 137 if made % (count // 200) == 0 else int(chance.random() < 0.03)
-                ended = BEGAN + YEAR * made // count + chance.randrange(600)
-                own = attrs | {"ExitCode": code, "CompletionDate": ended, "EnteredCurrentStatus": ended}
-                own["MemoryUsage"] = chance.randrange(100_000)
-                state = State.FAILED if code else State.SUCCEEDED
-                states[state] += 1
-                keys.append(job_key(cluster, proc))
-                rows.append((keys[-1], int(state), ended, encode(own), *terms_of(own, inherited)))
-            db.execute("INSERT INTO clusters (id, gate, ad) VALUES (?, 0, ?)", (cluster, encode(shared)))
-            db.executemany(
-                f"""INSERT INTO jobs (priority, key, state, finished, attrs, {INDEXED_COLUMNS})
-                    VALUES (0{", ?" * len(rows[0])})""",
-                rows,
-            )
-            db.execute(
-                f"INSERT INTO tallies (cluster, batch, {STATE_COLUMNS}) VALUES (?, ?{', ?' * len(State)})",
-                (cluster, encode(batch), *(states[state] for state in State)),
-            )
-            if len(keys) > 10_000 or made >= count:
-                Indexes(db).cover(keys)
-                keys.clear()
-        db.execute("UPDATE meta SET value = ? WHERE name = 'last_cluster'", (cluster,))
-    return cluster
 
 
 class Asker:
@@ -100,19 +41,6 @@ class Asker:
         if reply.status != 200:
             raise RuntimeError(body)
         return body
-
-
-@contextlib.contextmanager
-def filled_yard(finished: int, directory: str | None) -> Iterator[tuple[Yard, int]]:
-    with fresh_yard(directory) as yard:
-        yard("daemon", "stop")
-        last = add_history(yard, finished)
-        waiting = "executable = /bin/true\nrequirements = false\nbatch_name = waiting{}\nqueue {}\n"
-        for number in range(4):
-            (yard.folder / "job.sub").write_text(waiting.format(number, finished // 40))
-            yard("submit", "job.sub")
-        yard("run", "--hold", "--count", PAGE, "--", "true")
-        yield yard, last
 
 
 def _between(name: str, first: float, last: float) -> str:
@@ -149,10 +77,10 @@ def _medians(rounds: int, askers: list[Asker], values: dict[str, str]) -> list[f
     return list(map(statistics.median, zip(*timings, strict=True)))
 
 
-def _compare(finished: int, rounds: int, directory: str | None) -> Iterator[Figure]:
+def pages(rounds: int, directory: str | None) -> Iterator[Figure]:
     with (
-        filled_yard(finished // 10, directory) as (small, few),
-        filled_yard(finished, directory) as (large, many),
+        filled_yard(FINISHED // 10, directory) as (small, few),
+        filled_yard(FINISHED, directory) as (large, many),
     ):
         askers = [Asker(small), Asker(large)]
 
@@ -167,7 +95,7 @@ def _compare(finished: int, rounds: int, directory: str | None) -> Iterator[Figu
             for pair in zip(*ids, strict=True)
         ]
         yield figure(
-            f"One ad among {finished:,}", list(map(statistics.median, zip(*timings, strict=True))), 0.005
+            f"One ad among {FINISHED:,}", list(map(statistics.median, zip(*timings, strict=True))), 0.005
         )
         for what, values in PAGES.items():
             if (count := len(json.loads(askers[1].get("/jobs", limit=PAGE, **values)))) != PAGE:
@@ -191,14 +119,6 @@ def _compare(finished: int, rounds: int, directory: str | None) -> Iterator[Figu
         yield Figure(
             "`show` with no manager running", f"{spread(restarts, '.2f')} s", "2 s", max(restarts) < 2
         )
-
-
-def full(rounds: int, directory: str | None) -> Iterator[Figure]:
-    return _compare(1_000_000, rounds, directory)
-
-
-def small(rounds: int, directory: str | None) -> Iterator[Figure]:
-    return _compare(100_000, rounds, directory)
 
 
 def crowded(rounds: int, directory: str | None) -> Iterator[Figure]:
@@ -227,4 +147,4 @@ def crowded(rounds: int, directory: str | None) -> Iterator[Figure]:
 
 
 if __name__ == "__main__":
-    sys.exit(main(__doc__, small, full, crowded))
+    sys.exit(main(__doc__, pages, crowded))

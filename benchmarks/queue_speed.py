@@ -1,51 +1,18 @@
-"""Measures the figures in docs/performance.md, with real processes and full durability.
-
-    python benchmarks/queue_speed.py [--rounds N] [--dir DIR] [drain] [sandbox] [commands] [bulk]
-
-It exits with 1 if a target is missed. DIR should be on the kind of disk that a yard would be on.
-"""
+"""Sandboxed jobs, jobs that all differ, the start of a command, and 100,000 jobs at once."""
 
 from __future__ import annotations
 
-import os
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 
-from measuring import JOBYARD, Figure, Yard, fresh_yard, main, seconds_of, spread
+from measuring import IDLE_SECONDS, JOBYARD, Figure, fresh_yard, main, seconds_of, sized, spread
 
-DRAINED = 5_000
-SANDBOXED = 200
-BULK = 100_000
-IDLE_SECONDS = 20
-DISCARD = ("--output", os.devnull, "--error", os.devnull)
-
-
-def drain(rounds: int, directory: str | None) -> Iterator[Figure]:
-    def xargs() -> None:
-        subprocess.run(["xargs", "-P2", "-n1", "/bin/true"], input=b"x\n" * DRAINED, check=True)
-
-    def through(yard: Yard, options: tuple[str, ...]) -> None:
-        # `wait` fails unless every job succeeded.
-        yard("wait", yard("run", "--count", DRAINED, *options, "--", "/bin/true"))
-
-    ways = {"output to /dev/null": DISCARD, "with a user log": (*DISCARD, "--log", "log"), "output kept": ()}
-    baseline: list[float] = []
-    rates: dict[str, list[float]] = {way: [] for way in ways}
-    for _ in range(rounds):
-        baseline.append(DRAINED / seconds_of(xargs))
-        for way, options in ways.items():
-            with fresh_yard(directory) as yard:
-                rates[way].append(DRAINED / seconds_of(through, yard, options))
-    yield Figure(f"`xargs -P2`, {DRAINED:,} of `/bin/true`", spread(baseline, ",.0f") + " jobs/s")
-    for way, measured in rates.items():
-        ratio = statistics.median(measured) / statistics.median(baseline)
-        target = ("0.5 of xargs", ratio >= 0.5) if ways[way] is DISCARD else ()
-        yield Figure(
-            f"The same on 2 slots, {way}", f"{spread(measured, ',.0f')} jobs/s; {ratio:.2f} of xargs", *target
-        )
+SANDBOXED = sized(200)
+VARIED = sized(1_000)
+BULK = sized(100_000)
 
 
 def sandbox(rounds: int, directory: str | None) -> Iterator[Figure]:
@@ -59,6 +26,16 @@ def sandbox(rounds: int, directory: str | None) -> Iterator[Figure]:
     yield Figure(
         f"{SANDBOXED} sandboxed jobs, each with one input and one output", spread(rates, ".0f") + " jobs/s"
     )
+
+
+def varied(rounds: int, directory: str | None) -> Iterator[Figure]:
+    text = f"executable = /bin/true\nrequest_memory = 10 + $(Process)\nqueue {VARIED}\n"
+    rates = []
+    for _ in range(rounds):
+        with fresh_yard(directory, 'cpus = 2\nmemory = "100GB"') as yard:
+            (yard.folder / "job.sub").write_text(text)
+            rates.append(VARIED / seconds_of(yard, "submit", "--wait", "job.sub"))
+    yield Figure(f"{VARIED:,} jobs that each request other memory", spread(rates, ",.0f") + " jobs/s")
 
 
 def commands(rounds: int, directory: str | None) -> Iterator[Figure]:
@@ -117,10 +94,12 @@ def idle(directory: str | None) -> Iterator[Figure]:
         time.sleep(IDLE_SECONDS)
         for name, daemon, earlier in zip(("manager", "keeper"), daemons, before, strict=True):
             used = sum(daemon.cpu_times()[:2]) - earlier
-            measured = f"{used * 1000:.0f} ms of CPU in {IDLE_SECONDS} s; {daemon.memory_info().rss >> 20} MB"
+            measured = (
+                f"{used * 1000:.0f} ms of CPU in {IDLE_SECONDS:g} s; {daemon.memory_info().rss >> 20} MB"
+            )
             target = ("no measurable CPU", used < 0.015) if name == "manager" else ()
             yield Figure(f"The {name}, with those waiting and one job running", measured, *target)
 
 
 if __name__ == "__main__":
-    sys.exit(main(__doc__, drain, sandbox, commands, bulk))
+    sys.exit(main(__doc__, sandbox, varied, commands, bulk))

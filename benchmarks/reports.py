@@ -1,7 +1,4 @@
-"""Lists and reports over HTTP, with a year of finished jobs and a tenth as many queued.
-
-`full` has 1,000,000 finished jobs, and takes a few minutes and 1 GB of disk; `small` has 100,000.
-"""
+"""Lists and reports over HTTP, with 1,000,000 finished jobs and 100,000 queued. It needs 1 GB of disk."""
 
 from __future__ import annotations
 
@@ -10,8 +7,9 @@ import functools
 import sys
 from collections.abc import Iterator
 
+from history import FINISHED, filled_yard
 from measuring import Figure, Yard, main, seconds_of, spread
-from queries import Asker, filled_yard
+from queries import Asker
 
 import jobyard
 from jobyard.store.database import open_for_writing
@@ -28,7 +26,7 @@ REQUESTS: dict[str, tuple[str, dict[str, object]]] = {
     "Usage by user, the whole year": ("/usage", {}),
     "Usage by user, batch and month, as CSV": (
         "/usage",
-        {"by": "user,batch", "period": "month", "format": "csv"},
+        {"by": "owner,batch", "period": "month", "format": "csv"},
     ),
     "The timeline of an hour": ("/timeline", {}),
     "The timeline of the year": ("/timeline", {"since": "365d"}),
@@ -49,13 +47,13 @@ def _give_run_times(yard: Yard) -> None:
         )
 
 
-def _measure(finished: int, rounds: int, directory: str | None) -> Iterator[Figure]:
-    with filled_yard(finished, directory) as (yard, _):
+def reports(rounds: int, directory: str | None) -> Iterator[Figure]:
+    with filled_yard(FINISHED, directory) as (yard, _):
         yard("daemon", "stop")
         _give_run_times(yard)
         summing = seconds_of(yard, "run", "--hold", "--", "true")
-        yield Figure(f"Summing up {finished:,} jobs afresh", f"{summing:.1f} s")
-        if (counted := jobyard.Client(yard.folder / "yard").usage(by=())[0]["jobs"]) < finished:
+        yield Figure(f"Summing up {FINISHED:,} jobs afresh", f"{summing:.1f} s")
+        if (counted := jobyard.Client(yard.folder / "yard").usage(by=())[0]["jobs"]) < FINISHED:
             raise RuntimeError(f"the usage has only {counted} jobs")
         asker = Asker(yard)
         for what, (path, values) in REQUESTS.items():
@@ -65,13 +63,5 @@ def _measure(finished: int, rounds: int, directory: str | None) -> Iterator[Figu
         yield Figure("The manager's memory after all these", f"{megabytes:.0f} MB", "150 MB", megabytes < 150)
 
 
-def full(rounds: int, directory: str | None) -> Iterator[Figure]:
-    return _measure(1_000_000, rounds, directory)
-
-
-def small(rounds: int, directory: str | None) -> Iterator[Figure]:
-    return _measure(100_000, rounds, directory)
-
-
 if __name__ == "__main__":
-    sys.exit(main(__doc__, small, full))
+    sys.exit(main(__doc__, reports))

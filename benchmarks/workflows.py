@@ -1,9 +1,4 @@
-"""Measures the figures for workflows in docs/performance.md, with real processes and full durability.
-
-    python benchmarks/workflows.py [--rounds N] [--dir DIR] [chain] [load] [join]
-
-It exits with 1 if a target is missed. DIR should be on the kind of disk that a yard would be on.
-"""
+"""A chain of nodes, the loading of a large workflow, and a wide join."""
 
 from __future__ import annotations
 
@@ -14,13 +9,13 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 
-from measuring import JOBYARD, Figure, Yard, fresh_yard, main, seconds_of, spread
+from measuring import JOBYARD, Figure, Yard, fresh_yard, main, seconds_of, sized, spread
 
 import jobyard
 
-CHAINED = 200
-LOADED = 100_000
-JOINED = 1_000
+CHAINED = sized(200)
+LOADED = sized(100_000)
+JOINED = sized(1_000)
 
 
 def write_dag(yard: Yard, names: Iterable[str], more: Iterable[str], commands: str = "") -> None:
