@@ -10,16 +10,18 @@ from jobyard.errors import InputError
 
 ABSENT: Final = object()
 _LARGE_LAYER = 256  # below this, a scan costs less than building an index
+_MOST_SCANS = 1000
 
 
 class Attributes:
     """A view over mappings, in which earlier ones win. Nothing is copied or parsed until it is read."""
 
-    __slots__ = ("_indexes", "layers")
+    __slots__ = ("_indexes", "_scans", "layers")
 
     def __init__(self, *layers: Mapping[str, Any]) -> None:
         self.layers = layers
         self._indexes: dict[int, dict[str, str]] | None = None
+        self._scans = 0
 
     def stored(self, name: str) -> Any:
         """The attribute's value as its layer holds it, or ABSENT."""
@@ -28,7 +30,8 @@ class Attributes:
             if value is not ABSENT:
                 return value
             length, lowered = len(name), name.lower()
-            if len(layer) < _LARGE_LAYER:
+            if len(layer) < _LARGE_LAYER and self._scans < _MOST_SCANS:
+                self._scans += 1
                 for key in layer:
                     if len(key) == length and key.lower() == lowered:
                         return layer[key]

@@ -28,4 +28,5 @@ def diagnose(text: str, previous: Token | None, token: Token, expected: str) -> 
         if previous is None:
             return token.start, "the expression is empty", "write one, such as `JobStatus == 2`"
         return token.start, "the expression ends too soon", f"add {expected}"
-    return token.start, f"unexpected `{text[token.start : token.end][:20]}`", f"put {expected} there"
+    shown = "".join(char if char.isprintable() else " " for char in text[token.start : token.end][:20])
+    return token.start, f"unexpected `{shown}`", f"put {expected} there"

@@ -43,8 +43,8 @@ class Evaluation:
         if self.work > MAX_WORK:
             raise LimitExceededError
 
-    def spend_on(self, text: str) -> None:
-        self.spend(len(text) // CHARACTERS_PER_STEP)
+    def spend_on(self, text: str, times: int = 1) -> None:
+        self.spend(len(text) // CHARACTERS_PER_STEP * times)
 
     def expression(self, stored: Any) -> Expr:
         """The tree for a stored value. It is the same object each time, which is how cycles are seen."""

@@ -154,6 +154,7 @@ def _select(base: Value, name: str, scope: AdValue) -> Value:
     if isinstance(base, AdValue):
         return _read(*resolve(base, name, bare=False))
     if isinstance(base, ListValue):
+        scope.evaluation.spend_on(name, len(base.items))
         return list_of([_select(member, name, scope) for member in members(base, base.scope)], scope)
     return unusable(base)
 

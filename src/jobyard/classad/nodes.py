@@ -178,5 +178,9 @@ def measure(expr: Expr) -> tuple[int, int]:
         for node in level:
             if isinstance(node, Literal) and isinstance(node.value, str):
                 size += len(node.value) // CHARACTERS_PER_STEP
+            elif isinstance(node, (Attribute, Call)):
+                size += len(node.name) // CHARACTERS_PER_STEP
+            elif isinstance(node, AdExpr):
+                size += sum(len(name) // CHARACTERS_PER_STEP for name, _ in node.entries)
         level = [child for node in level for child in node.children()]
     return depth, size

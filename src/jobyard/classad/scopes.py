@@ -3,6 +3,7 @@
 from typing import Any
 
 from jobyard.classad.attributes import ABSENT
+from jobyard.classad.limits import CHARACTERS_PER_STEP
 from jobyard.classad.values import AdValue
 
 SCOPE_NAMES = frozenset({"my", "self", "target", "other", "parent", "root", "toplevel"})
@@ -25,6 +26,7 @@ def resolve(scope: AdValue, name: str, *, bare: bool) -> tuple[AdValue, Any]:
     owner = scope
     while owner.parent is not None:
         owner = owner.parent
+        scope.evaluation.spend(1 + len(name) // CHARACTERS_PER_STEP)
         stored = owner.attributes.stored(name)
         if stored is not ABSENT:
             return owner, stored

@@ -1,6 +1,6 @@
 """Searching and summarising lists."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from jobyard.classad.evaluator import members
 from jobyard.classad.functions.registry import builtin
@@ -15,7 +15,14 @@ def _contains(scope: AdValue, op: str, wanted: Value, values: Value) -> Value:
         return unusable(values)
     if isinstance(wanted, (ListValue, AdValue)):
         return ERROR
-    return any(BINARY[op](member, wanted) is True for member in members(values, scope))
+    return any(outcome is True for outcome in _compared(scope, op, values, wanted))
+
+
+def _compared(scope: AdValue, op: str, values: ListValue, other: Value) -> Iterator[Value]:
+    for member in members(values, scope):
+        if isinstance(other, str):
+            scope.evaluation.spend_on(other)
+        yield BINARY[op](member, other)
 
 
 @builtin("member")
@@ -35,8 +42,7 @@ def _compare_members(scope: AdValue, op: Value, values: Value, other: Value, *, 
         return unusable(op)
     if not isinstance(values, ListValue):
         return unusable(values)
-    for member in members(values, scope):
-        outcome = BINARY[_COMPARISONS[op]](member, other)
+    for outcome in _compared(scope, _COMPARISONS[op], values, other):
         if isinstance(outcome, Special):
             return ERROR if outcome is ERROR else False
         if outcome is decisive:

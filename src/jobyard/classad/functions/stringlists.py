@@ -100,7 +100,8 @@ def _any_matches(
         return ERROR
     if matches(scope, pattern, "", options) is ERROR:
         return ERROR
+    options = options.lower()
     for item in (items := _items(scope, text, delimiters)):
-        if (outcome := matches(scope, pattern, from_bytes(item), options.lower())) is not False:
+        if (outcome := matches(scope, pattern, from_bytes(item), options)) is not False:
             return outcome
     return False if items else UNDEFINED
