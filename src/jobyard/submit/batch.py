@@ -70,6 +70,7 @@ class Batch:
 
         def located(text: str | None) -> Any:
             try:
+                self.context.clock.check()
                 return None if text is None else function(text)
             except MistakeError as mistake:
                 raise self.error(name, mistake, text) from None
@@ -82,8 +83,13 @@ class Batch:
 
     def derive(self, rule: Callable[..., Mapping[str, Any]], *columns: Column[Any]) -> None:
         """Sets the attributes that `rule` returns for each job's values, which must be hashable."""
+
+        def timed(*values: Any) -> Mapping[str, Any]:
+            self.context.clock.check()
+            return rule(*values)
+
         try:
-            results = each(rule, *columns)
+            results = each(timed, *columns)
         except MistakeError as mistake:
             raise self.error(mistake.command or "queue", mistake) from None
         if not isinstance(results, list):

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 
 from jobyard.submit.disk import Disk
-from jobyard.submit.limits import Budget
+from jobyard.submit.limits import Budget, Clock
 from jobyard.submit.messages import Place, Warnings
 from jobyard.submit.sources import Site
 
@@ -37,6 +37,7 @@ class Context:
     engine_kind: str = "local"
     warnings: Warnings = field(default_factory=Warnings)
     budget: Budget = field(default_factory=Budget)
+    clock: Clock = field(default_factory=Clock)
     disk: Disk = field(default_factory=Disk)
     undefined: dict[str, Place] = field(default_factory=dict)
     """The macros that were referred to, had no value and no default."""

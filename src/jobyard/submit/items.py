@@ -3,6 +3,7 @@
 import os
 import re
 
+from jobyard.submit import limits
 from jobyard.submit.definitions import Context
 from jobyard.submit.messages import MistakeError, Place, shown
 from jobyard.submit.shell_habits import shell_advice
@@ -10,6 +11,7 @@ from jobyard.submit.shell_habits import shell_advice
 _UNIT_SEPARATOR = "\x1f"  # parts the fields of rows that programs write, so that fields can hold commas
 # A no-break space is what a spreadsheet or a web page leaves at the edge of a cell.
 BLANKS = " \t\xa0"
+_UP_TO_A_WILDCARD = re.compile(r"(?=.)[^*?[]*[^/]*/*", re.DOTALL)
 
 
 def split_words(lines: list[str]) -> list[str]:
@@ -96,14 +98,12 @@ def warn_of_quotes(columns: list[list[str]], place: Place, context: Context) -> 
 
 def match_files(patterns: list[str], kind: str, place: Place, context: Context) -> list[str]:
     """The names that match, each once. As in HTCondor, a directory's name ends in a slash."""
-    import glob
-
     if not patterns:
         raise MistakeError("there is no pattern to match", "write one, such as `queue name matching *.dat`")
     cwd = context.site.cwd
     found: dict[str, None] = {}
     for pattern in patterns:
-        names = glob.glob(context.site.map_location(pattern), root_dir=cwd)
+        names = _matches(context.site.map_location(pattern), context)
         names = [os.path.join(name, "") if os.path.isdir(os.path.join(cwd, name)) else name for name in names]
         if kind != "any":
             names = [name for name in names if name.endswith("/") == (kind == "dir")]
@@ -113,3 +113,19 @@ def match_files(patterns: list[str], kind: str, place: Place, context: Context) 
             context.warnings.add(place, f"{shown(pattern)} matches {what}", advice)
         found.update(dict.fromkeys(sorted(names, key=os.fsencode)))
     return list(found)
+
+
+def _matches(pattern: str, context: Context) -> list[str]:
+    """A level at a time, since `..` and links can make each level larger than the last."""
+    import glob
+
+    limits.check_pattern(pattern)
+    names = [""]
+    for level in _UP_TO_A_WILDCARD.findall(pattern):
+        folders, names = names, []
+        for folder in folders:
+            context.clock.check()
+            found = glob.glob(level, root_dir=os.path.join(context.site.cwd, folder))
+            context.budget.spend(len(found), len(found) * len(folder))
+            names += (folder + name for name in found)
+    return names if pattern else []

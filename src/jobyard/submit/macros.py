@@ -57,7 +57,7 @@ class Expander:
             items = self._variables[key]()
             if "$" not in "".join(listed(items)):
                 return items
-            return self._per_job(items, lambda item, job: _at(self.expand(item, place), job))
+            return self._per_job(items, lambda item, job: self._expand_item(item, job, place))
         if definition := self._definitions.get(key):
             definition.used = True
             return self.expand(definition.text, definition.place)
@@ -65,9 +65,13 @@ class Expander:
             return self._counters[key]()
         return self._context.constants.get(key)
 
+    def _expand_item(self, item: str, job: int, place: Place) -> str:
+        return _at(_OneJob(self, job).expand(item, place), 0) if "$" in item else item
+
     def _fill(self, template: Template, place: Place) -> Column[str]:
         if self._depth > limits.MAX_MACRO_DEPTH:
             raise MistakeError(f"macros nest more than {limits.MAX_MACRO_DEPTH} deep", "use fewer steps")
+        self._context.clock.check()
         self._depth += 1
         parts: list[Column[str]] = []
         for part in template:
@@ -97,10 +101,10 @@ class Expander:
         names = self._fill(reference.name, place)
         if isinstance(names, str):
             return self._value_or_default(names, reference.default, place)
-        values = {
-            name: self._value_or_default(name, reference.default, place) for name in dict.fromkeys(names)
-        }
-        return self._per_job(names, lambda name, job: _at(values[name], job))
+        return self._per_job(
+            names,
+            lambda name, job: _at(_OneJob(self, job)._value_or_default(name, reference.default, place), 0),
+        )
 
     def _value_or_default(self, name: str, default: Template | None, place: Place) -> Column[str]:
         value = self.lookup(name.lower(), place)
@@ -133,13 +137,15 @@ class Expander:
         def result(body: str, job: int) -> str:
             nonlocal current_job
             current_job = job
-            return functions.call(call.function, body, scope)
+            self._context.clock.check()
+            text = functions.call(call.function, body, scope)
+            self._context.budget.spend(0, len(text))
+            return text
 
         # Which macros a function reads is known only once it has run.
         first = result(_at(bodies, 0), 0)
         if not varies or self._count == 1:
             return first
-        self._context.budget.spend(0, self._count * len(first))
         return self._per_job(bodies, result)
 
     def _per_job(self, texts: Column[str], compute: Callable[[str, int], str]) -> Column[str]:
@@ -149,6 +155,23 @@ class Expander:
         return list(
             map(compute, texts if isinstance(texts, list) else [texts] * self._count, range(self._count))
         )
+
+
+class _OneJob(Expander):
+    """For text that only one job has. Expanding that for all would take the square of their number."""
+
+    def __init__(self, whole: Expander, job: int) -> None:
+        super().__init__(
+            whole._context, whole._definitions, variables=whole._variables, counters=whole._counters
+        )
+        self._whole, self._job, self._depth = whole, job, whole._depth
+
+    def lookup(self, key: str, place: Place) -> str | None:
+        whole = self._whole
+        depth, whole._depth = whole._depth, self._depth
+        column = whole.lookup(key, place)
+        whole._depth = depth
+        return None if column is None else _at(column, self._job)
 
 
 def expand_now(text: str, place: Place, context: Context, definitions: Mapping[str, Definition]) -> str:

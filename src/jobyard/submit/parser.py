@@ -11,6 +11,7 @@ from jobyard.submit.lines import Lines
 from jobyard.submit.macros import expand_now
 from jobyard.submit.messages import COMMAND_LINE, MistakeError, Place, shown
 from jobyard.submit.queue import Queue, check_job_count, parse_queue, take_inline_items
+from jobyard.submit.sources import real_path
 from jobyard.submit.templates import refers_to, replace_references
 
 _ASSIGNMENT = re.compile(r"(\+?[A-Za-z0-9_.]++)\s*+(@?=)(.*)", re.DOTALL)
@@ -28,6 +29,8 @@ class Parser:
         self._lines = 0
         self._jobs = 0
         self._settings = 0
+        self._new_lengths: dict[str, int] = {}
+        """Of the definitions since the last queue statement, which the next one keeps in memory."""
 
     def assign_from_command_line(self, word: str) -> None:
         found = _ASSIGNMENT.fullmatch(word.strip())
@@ -41,8 +44,10 @@ class Parser:
     def read(self, name: str, text: list[str]) -> Place:
         """Returns the place of the last line."""
         lines, conditionals = Lines(name, text), Conditionals()
+        self._context.clock.allow(lines=len(text))
         for place, line in lines.statements():
             try:
+                self._context.clock.check()
                 self._statement(line, place, lines, conditionals)
             except MistakeError as mistake:
                 raise place.error(*slips.explain(mistake, line)) from None
@@ -57,6 +62,9 @@ class Parser:
         queue = parse_queue(expanded, inline, place, dict(self.definitions), self._context)
         self._jobs += queue.jobs
         check_job_count(self._jobs)
+        self._context.clock.allow(jobs=queue.jobs)
+        self._context.budget.spend(0, sum(self._new_lengths.values()))
+        self._new_lengths.clear()
         if queue.repeats == 0:
             self._context.warnings.add(place, "`queue 0` queues nothing", "raise the count to queue jobs")
         self.queues.append(queue)
@@ -94,6 +102,7 @@ class Parser:
             return
         text = replace_references(text, key, earlier.text if earlier else None)
         self.definitions[key] = Definition(earlier.name if earlier else name, text, place, pinned)
+        self._new_lengths[key] = len(text)
 
     def _expand(self, text: str, place: Place) -> str:
         return expand_now(text, place, self._context, self.definitions)
@@ -127,8 +136,8 @@ class Parser:
         site = self._context.site
         is_command = "command" in options or source.endswith("|")
         source = source.removesuffix("|").strip() if is_command else site.map_location(source)
-        identity = source if is_command else os.path.realpath(as_native(os.path.join(site.cwd, source)))
-        if options and not is_command and not os.path.exists(identity):
+        identity = source if is_command else real_path(site.cwd, source)
+        if options and not is_command and not os.path.exists(as_native(identity)):
             return
         if identity in self._including:
             raise MistakeError(f"{shown(source)} includes itself, in a loop", "remove one of the includes")

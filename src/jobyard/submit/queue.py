@@ -105,7 +105,7 @@ def parse_queue(
         context.warnings.add(place, cause, "widen the slice; the first item is number 0")
     repeats = _count(count, definitions)
     check_job_count(repeats * len(rows))
-    context.budget.spend(len(rows) * len(names))
+    context.budget.spend(len(rows) * len(names), sum(map(len, found)))
     if table:
         columns = table.columns(found[chosen], len(names))
         items.warn_of_quotes(columns, place, context)

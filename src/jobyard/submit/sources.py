@@ -18,6 +18,14 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_LONGEST_PATH = 4096
+
+
+def real_path(directory: str, path: str) -> str:
+    """One that is too long to open stays as it is: resolving takes the square of its length."""
+    if len(whole := os.path.join(directory, path)) > _LONGEST_PATH:
+        return whole
+    return os.fsencode(os.path.realpath(as_native(whole))).decode("utf-8", "surrogateescape")
 
 
 class Site(NamedTuple):

@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping
 from jobyard.model.dag import Description, Node, NodeRun, Variable
 from jobyard.submit import review, slips
 from jobyard.submit.conditions import Conditionals
-from jobyard.submit.dag.reading import read_lines, real_path
+from jobyard.submit.dag.reading import read_lines
 from jobyard.submit.definitions import Context, built_in_constants, key_of
 from jobyard.submit.lines import Lines
 from jobyard.submit.messages import MistakeError, Place
 from jobyard.submit.parser import Parser
 from jobyard.submit.reader import Builder
-from jobyard.submit.sources import Site
+from jobyard.submit.sources import Site, real_path
 from jobyard.submit.submission import Submission
 from jobyard.submit.templates import refers_to
 

@@ -5,11 +5,10 @@ import os
 from collections.abc import Iterator
 
 from jobyard.errors import InputError
-from jobyard.host import as_native
 from jobyard.model.dag import Description
 from jobyard.submit import slips
 from jobyard.submit.messages import MistakeError, Place, Warnings, shown
-from jobyard.submit.sources import Site, split_lines
+from jobyard.submit.sources import Site, real_path, split_lines
 
 MAX_DEPTH = 20
 MAX_FILES = 20_000
@@ -25,11 +24,6 @@ BYTES_PER_MENTION = 24
 
 class LimitError(MistakeError):
     """There is no point in reading on."""
-
-
-def real_path(directory: str, path: str) -> str:
-    found = os.path.realpath(as_native(os.path.join(directory, path)))
-    return os.fsencode(found).decode("utf-8", "surrogateescape")
 
 
 def read_lines(directory: str, path: str) -> list[str]:

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from jobyard.model.quoting import join_words
 from jobyard.submit.batch import Batch
 from jobyard.submit.columns import each, listed, sample
+from jobyard.submit.limits import check_pattern
 from jobyard.submit.messages import MistakeError, shown
 from jobyard.submit.rules.arguments import inside_quotes, words_of
 from jobyard.submit.values import unquoted
@@ -67,6 +68,7 @@ def _inherited(environ: tuple[tuple[str, str], ...], text: str) -> Words:
         return ()
     if patterns in (["true"], ["yes"], ["1"]):
         patterns = []
+    check_pattern(max(patterns, key=len, default=""))
     wanted = ["*" if pattern == "true" else pattern for pattern in patterns if pattern[0] != "!"] or ["*"]
     unwanted = [pattern[1:] for pattern in patterns if pattern[0] == "!"]
     return tuple(
