@@ -21,7 +21,7 @@ MALFORMED: Member = (" ", "")
 _SECRET_NAME = re.compile(
     r"capability|transferkey|myproxypassword|_condor_priv.*|(?!.*public).*claimid(?:s|list)?", re.IGNORECASE
 )
-_CLAIM_SECRET = re.compile(r"(>#[0-9]+#[0-9]+#)(?:\[[^\]]*\])?[0-9a-fA-F]{16,}")
+_CLAIM_SECRET = re.compile(r"(>#[0-9]+#[0-9]+#)(?:\[(?>(?:[^\]>]+|>(?!#))*)\])?[0-9a-fA-F]{16,}")
 _NAME = re.compile(r"[A-Za-z_]\w{0,999}", re.ASCII)
 # These are spelled as in JSON. Such a string holds neither ` = ` nor the secret part of a claim.
 _TEXT = r"[ !#-<?-\[\]-~]*+"

@@ -16,6 +16,7 @@ _FORMAT = 1
 _ROTATED = re.compile(r"\.(?:[0-9]{8}T[0-9]{6}|old)")
 _BANNER = b"\n***"
 _MARKERS_KEPT = 1000
+_RECORDS_AT_ONCE = 2000  # a short one may take far more room than its text
 
 
 class _Seen(NamedTuple):
@@ -36,6 +37,12 @@ def _whole_records(data: bytes) -> int:
     """Their length."""
     banner = data.rfind(_BANNER, 0, data.rfind(b"\n"))
     return 0 if banner < 0 else data.find(b"\n", banner + 1) + 1
+
+
+def _first_records(data: bytes) -> bytes:
+    if data.count(_BANNER) <= _RECORDS_AT_ONCE:
+        return data
+    return data[: len(data) - len(data.split(_BANNER, _RECORDS_AT_ONCE + 1)[-1]) - len(_BANNER) + 1]
 
 
 def _name_of(file: BinaryIO) -> str | None:
@@ -74,6 +81,8 @@ class History:
                 while room > 0 and (taken := self._next_part(path, moved)):
                     room -= len(taken[1]) + 1
                     self._parse(path, *taken, found)
+                    if len(found.entries) >= _RECORDS_AT_ONCE:
+                        room = 0
             except FileNotFoundError:  # rotated since the directory was listed
                 room = 0 if not os.path.islink(path) else room
             except OSError as error:
@@ -99,7 +108,7 @@ class History:
                 data = read_at(file, offset, BATCH_BYTES)
                 if len(data) == BATCH_BYTES and not _whole_records(data):
                     data = read_at(file, offset, LARGEST_AD)
-                start, end = 0, _whole_records(data)
+                start, end = 0, _whole_records(_first_records(data))
                 if is_too_long := not end and len(data) == LARGEST_AD:
                     if not is_skipping:
                         self._warn(f"{path}: the record at byte {offset:,} passes {LARGEST_AD >> 20} MB")

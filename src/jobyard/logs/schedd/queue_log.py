@@ -115,6 +115,7 @@ class _Gathering:
         self.entries: list[Entry] = []
         self.size = 0
         self._bases: dict[int, str] = {}
+        self._last_base: tuple[Ad, str] = ({}, "{}")
 
     def add(self, key: Key, base: Ad, own: Ad) -> bool:
         """False if it is too large."""
@@ -122,7 +123,9 @@ class _Gathering:
         if "clusterid" not in base and "clusterid" not in own:
             members.append(f'"ClusterId":{key[0]}')
         text = "{" + ",".join(members) + "}"
-        base_text = self._bases.get(key[0]) or "{" + ",".join(member[1] for member in base.values()) + "}"
+        if base is not self._last_base[0]:
+            self._last_base = base, "{" + ",".join(member[1] for member in base.values()) + "}"
+        base_text = self._last_base[1]
         if len(text) + len(base_text) > LARGEST_AD:
             return False
         self.size += len(text) + (0 if key[0] in self._bases else len(base_text))

@@ -18,6 +18,7 @@ _ID_LINE = re.compile(r"\s*(?:ClusterId|ProcId)\s*=", re.IGNORECASE)
 _LAST_CLUSTER, _LAST_PROC = 2**31 - 1, 999_999_999
 _BASE_BYTES_KEPT = 4 << 20
 _MOST_DIFFERENT = 0.6
+_LONGEST_BASE = 2000, 32 << 10  # lines, and characters in their names
 
 
 class Found(NamedTuple):
@@ -111,14 +112,20 @@ class Records:
     def _first_of_cluster(self, record: str, lines: list[str]) -> tuple[_Base, set[str], str]:
         """A workflow's jobs each have a cluster, and are much alike. They share a base."""
         at = record.rfind("\nOwner = ")
-        owner = record[at : record.find("\n", at + 1)] if at >= 0 else ""
+        owner = record[at + 1 :].partition("\n")[0] if at >= 0 else ""
         if base := self._bases.pop(owner, None):
             names, own = self._difference(lines, base)
         if not base or len(own) > len(base.text) * _MOST_DIFFERENT:
             names, members = self._members.of_lines(lines)
             base, own = _Base(record, f"{{{members[1:]}}}"), "{}"
+            # Each later record would have to hide all that it lacks.
+            if len(lines) > _LONGEST_BASE[0] or sum(map(len, names)) > _LONGEST_BASE[1]:
+                base, own = _Base(owner, self._text_of(owner)), base.text
         self._bases[owner] = base
         return base, names, own
+
+    def _text_of(self, line: str) -> str:
+        return f"{{{self._members.of_lines([line])[1][1:]}}}" if line else "{}"
 
     def _difference(self, lines: list[str], base: _Base) -> tuple[set[str], str]:
         if not base.lines:

@@ -38,6 +38,8 @@ class Table:
         self.bad_lines: list[int] = []
         self.line_number = 0
         self._members = Members(" ")
+        self._outlasted: set[Key] = set()
+        """Clusters' ads that are destroyed, but from which jobs that outlast them still inherit."""
         self._transaction: list[tuple[int, list[str]]] | None = None
         self._last_key: tuple[str, Key | None] = ("", None)
 
@@ -70,7 +72,7 @@ class Table:
         if (key := self._last_key[1]) is None:
             return
         ad, rest = self.ad(key), words[2] if len(words) > 2 else ""
-        if ad is None:
+        if ad is None or key in self._outlasted:
             if operation != _NEW:
                 return
             self._create(key, rest.split())
@@ -98,17 +100,19 @@ class Table:
             _put(ad, self._members[line])
         self.clusters.setdefault(key[0], {})[key[1]] = ad
         self.left.pop(key, None)
+        self._outlasted.discard(key)
 
     def _destroy(self, key: Key, ad: Ad) -> None:
         ads = self.clusters[key[0]]
         if key[1] != CLUSTER_AD and (self.shown is None or key in self.shown):
             self.left[key] = (ads.get(CLUSTER_AD, {}), ad)
-        if key[1] == CLUSTER_AD:  # jobs that outlast it by a record or two keep what they inherited
-            for proc in ads.keys() - {CLUSTER_AD}:
-                ads[proc] = ad | ads[proc]
-        del ads[key[1]]
-        if not ads:
+        if key[1] == CLUSTER_AD:
+            self._outlasted.add(key)
+        else:
+            del ads[key[1]]
+        if len(ads) == ((key[0], CLUSTER_AD) in self._outlasted):
             del self.clusters[key[0]]
+            self._outlasted.discard((key[0], CLUSTER_AD))
 
 
 def _put(ad: Ad, member: Member) -> None:
