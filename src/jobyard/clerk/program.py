@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import selectors
 import signal
@@ -11,7 +10,8 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 
-from jobyard.runner.system import GROUP_GUARD, nameless_file
+from jobyard.process_group import guarded_group, kill_group, wait_or_kill
+from jobyard.runner.system import nameless_file
 from jobyard.units import format_duration
 
 _TAIL_BYTES = 500
@@ -53,61 +53,47 @@ class Program:
         """Ends this run and any later one. It may be called from another thread."""
         with self._lock:
             self._is_killed = True
-            self._kill_group()
-
-    def _kill_group(self) -> None:
-        if self._group is not None:
-            with contextlib.suppress(OSError):
-                os.killpg(self._group, signal.SIGKILL)
+            if self._group is not None:
+                kill_group(self._group)
 
     def _run(self, content: bytes, deadline: float) -> tuple[int | None, bytes]:
-        quiet = subprocess.DEVNULL
         # A file, not a pipe, so that our death cannot hand it half a line.
-        with (
-            open(nameless_file(), "w+b") as source,
-            subprocess.Popen(GROUP_GUARD, stdin=subprocess.PIPE, stdout=quiet, process_group=0) as guard,
-        ):
+        with open(nameless_file(), "w+b") as source, guarded_group() as group:
+            source.write(content)
+            source.seek(0)
             try:
-                source.write(content)
-                source.seek(0)
                 with self._lock:
                     if self._is_killed:
                         return -signal.SIGKILL, b""
-                    self._group = guard.pid
+                    self._group = group
                     process = subprocess.Popen(
                         self._words,
                         stdin=source,
-                        stdout=quiet,
+                        stdout=subprocess.DEVNULL,
                         stderr=subprocess.PIPE,
                         cwd=self._directory,
                         env=self._environment,
-                        process_group=guard.pid,
+                        process_group=group,
                     )
-                return self._attend(process, deadline)
+                tail = _last_errors(process, deadline)
+                return wait_or_kill(process, group, deadline - time.monotonic()), tail
             finally:
                 with self._lock:
                     self._group = None
-                guard.kill()  # alone, since a sendmail may leave a child to do the delivery
 
-    def _attend(self, process: subprocess.Popen[bytes], deadline: float) -> tuple[int | None, bytes]:
-        assert process.stderr
-        tail = b""
-        with process.stderr as errors, selectors.PollSelector() as selector:
-            selector.register(errors, selectors.EVENT_READ)
-            while time.monotonic() < deadline:
-                # A child may hold the pipe open long after the exit.
-                has_exited = process.poll() is not None
-                if selector.select(0 if has_exited else _POLL_SECONDS):
-                    if not (chunk := os.read(errors.fileno(), 1 << 16)):
-                        break
-                    tail = (tail + chunk)[-_TAIL_BYTES:]
-                if has_exited:
+
+def _last_errors(process: subprocess.Popen[bytes], deadline: float) -> bytes:
+    assert process.stderr
+    tail = b""
+    with process.stderr as errors, selectors.PollSelector() as selector:
+        selector.register(errors, selectors.EVENT_READ)
+        while time.monotonic() < deadline:
+            # A child may hold the pipe open long after the exit.
+            has_exited = process.poll() is not None
+            if selector.select(0 if has_exited else _POLL_SECONDS):
+                if not (chunk := os.read(errors.fileno(), 1 << 16)):
                     break
-        try:
-            return process.wait(max(0, deadline - time.monotonic())), tail
-        except subprocess.TimeoutExpired:
-            self._kill_group()
-            with contextlib.suppress(OSError, subprocess.TimeoutExpired):  # it may be stuck in the kernel
-                process.kill()  # it may have left the group
-                process.wait(1)
-            return None, tail
+                tail = (tail + chunk)[-_TAIL_BYTES:]
+            if has_exited:
+                break
+    return tail

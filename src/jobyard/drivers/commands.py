@@ -6,12 +6,12 @@ import contextlib
 import math
 import os
 import shutil
-import signal
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from jobyard.runner.system import GROUP_GUARD, nameless_file
+from jobyard.process_group import guarded_group, wait_or_kill
+from jobyard.runner.system import nameless_file
 from jobyard.units import format_duration
 
 LOOK_ALIKE_MARK = "# A jobyard look-alike, written by `jobyard compat install`."
@@ -80,18 +80,17 @@ class Commands:
         name = words[0]
         if (path := self._find(name)) is None:
             raise CommandError(f"{name} is not found on PATH")
-        quiet = subprocess.DEVNULL
+        seconds = min(seconds, self._seconds)
         try:
             # Files, not pipes, which a child of the command could hold open.
             with (
                 open(nameless_file(), "w+b") as source,
                 open(nameless_file(), "w+b") as output,
                 open(nameless_file(), "w+b") as errors,
-                subprocess.Popen(GROUP_GUARD, stdin=subprocess.PIPE, stdout=quiet, process_group=0) as guard,
             ):
-                try:
-                    source.write(given)
-                    source.seek(0)
+                source.write(given)
+                source.seek(0)
+                with guarded_group() as group:
                     process = subprocess.Popen(
                         [path, *words[1:]],
                         stdin=source,
@@ -99,26 +98,15 @@ class Commands:
                         stderr=errors,
                         cwd=directory,
                         env={**self.environment, **(variables or {})},
-                        process_group=guard.pid,
+                        process_group=group,
                     )
-                    code = self._wait(name, process, guard.pid, min(seconds, self._seconds))
-                finally:
-                    guard.kill()
+                    code = wait_or_kill(process, group, seconds)
+                if code is None:
+                    raise CommandError(f"{name} gave no answer in {format_duration(seconds)}")
+                if code < 0:
+                    raise CommandError(f"{name} was killed by signal {-code}")
                 output.seek(0)
                 errors.seek(0)
                 return Answer(name, code, output.read(), errors.read().decode("utf-8", "replace"))
         except OSError as error:
             raise CommandError(f"cannot run {name}: {error.strerror}") from None
-
-    def _wait(self, name: str, process: subprocess.Popen[bytes], group: int, seconds: float) -> int:
-        try:
-            code = process.wait(seconds)
-        except subprocess.TimeoutExpired:
-            with contextlib.suppress(OSError, subprocess.TimeoutExpired):  # it may be stuck in the kernel
-                os.killpg(group, signal.SIGKILL)
-                process.kill()  # it may have left the group
-                process.wait(1)
-            raise CommandError(f"{name} gave no answer in {format_duration(seconds)}") from None
-        if code < 0:
-            raise CommandError(f"{name} was killed by signal {-code}")
-        return code
