@@ -5,11 +5,11 @@ import re
 from collections import Counter
 from typing import Any
 
+from jobyard.model.remaps import remap_pairs
 from jobyard.submit.batch import Batch
 from jobyard.submit.columns import listed, rows, sample
 from jobyard.submit.messages import shown
 from jobyard.submit.rules.paths import absolute, is_checkable
-from jobyard.submit.rules.transfer import remap_pairs
 from jobyard.submit.shell_habits import shell_advice
 
 _FILES, _REMAPS = "transfer_output_files", "transfer_output_remaps"
@@ -27,7 +27,7 @@ def review_outputs(batch: Batch) -> None:
     columns = map(batch.attributes.get, ("TransferOutput", "TransferOutputRemaps", "Out", "Err"))
     slips: dict[str, tuple[str, str]] = {}
     for listing, remaps, *streams in sample(*columns):
-        names, pairs = listing.split(",") if listing else [], remap_pairs(remaps)
+        names, pairs = listing.split(",") if listing else [], _pairs(remaps)
         if slip := _listing_slip(names, pairs):
             slips.setdefault(_FILES, slip)
         elif slip := _remap_slip(pairs) or _idle_remap(pairs, names, streams):
@@ -52,7 +52,7 @@ def _review_sharing(batch: Batch, name: str, paths: Any) -> None:
     else:
         shared = [(home, paths) for home, count in Counter(iwd).items() if count > 1]
     # Remaps that differ from job to job can give each its own file.
-    renamed = {source for source, _ in remap_pairs(remaps[0])} if isinstance(remaps, list) else set()
+    renamed = {source for source, _ in _pairs(remaps[0])} if isinstance(remaps, list) else set()
     for home, path in shared:
         if not path or path.startswith("/dev/") or not is_checkable(absolute(home, path)):
             continue
@@ -96,3 +96,11 @@ def _idle_remap(pairs: list[tuple[str, str]], names: list[str], streams: list[st
             cause = f"{shown(source)} is not among {_FILES}, so it is never renamed"
             return cause, "correct the name, or add it to that list"
     return None
+
+
+def _pairs(remaps: str | None) -> list[tuple[str, str]]:
+    """`+TransferOutputRemaps` is not checked until the job starts."""
+    try:
+        return remap_pairs(remaps or "")
+    except ValueError:
+        return []

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 import shlex
 from typing import Any
 
 from jobyard.config.engines import EngineConfig
+from jobyard.model.remaps import escaped
 from jobyard.runner.node import layout
 from jobyard.runner.sandbox import names
 from jobyard.runner.sandbox.plan import Transfer
@@ -52,7 +52,7 @@ def wrapped_settings(route: Route, ad: dict[str, Any], launch: Launch) -> Settin
     if (
         transfer["keeps_paths"] and transfer["inputs"]
     ):  # which keeps the outputs' directory in their names too
-        pairs = [f"{RETURNED}/{_in_remap(name)}={_in_remap(to)}" for name, to in transfer["remaps"].items()]
+        pairs = [f"{RETURNED}/{escaped(name)}={escaped(to)}" for name, to in transfer["remaps"].items()]
         settings["transfer_output_remaps"] = expression(";".join([*pairs, f"{RETURNED}=."]))
         settings["preserve_relative_paths"] = "true"
     if not all(fits_a_line(launch[name] or "") for name in ("program", "stdin", "stdout", "stderr")):
@@ -60,10 +60,6 @@ def wrapped_settings(route: Route, ad: dict[str, Any], launch: Launch) -> Settin
     if not fits_a_line(launch["directory"], is_bare=True):
         raise ValueError(f"HTCondor cannot be given the directory {launch['directory']!r}")
     return settings
-
-
-def _in_remap(name: str) -> str:
-    return re.sub(r"[;=\\]", r"\\\g<0>", name)
 
 
 def start_settings(config: EngineConfig, depot: Depot, route: Route, token: str, index: int) -> Settings:

@@ -12,6 +12,7 @@ from jobyard.model.checkpoints import is_declared
 from jobyard.model.destination import ON_THE_ACCESS_POINT
 from jobyard.model.job import Job
 from jobyard.model.quoting import split_environment
+from jobyard.model.remaps import remap_pairs
 from jobyard.runner.sandbox import names
 from jobyard.runner.sandbox.plan import Container, Plan, Transfer
 from jobyard.runner.sandbox.runtimes import APPTAINERS, ENGINES, find_runtime
@@ -21,7 +22,6 @@ from .settings import names_in, search_path, text_of
 
 _PATIENCE_SECONDS = 60.0
 _LONGEST_PATIENCE = 86400.0
-_REMAP = re.compile(r"((?>(?:\\.|[^;=])*))(?:=((?>(?:\\.|[^;])*)))?", re.DOTALL)
 
 
 def sandbox_of(job: Job, spool: str, yard_id: str = "") -> dict[str, Any] | None:
@@ -150,14 +150,10 @@ def _is_program_ours(job: Job) -> bool:
 
 
 def _remaps(text: str) -> dict[str, str]:
-    remaps = {}
-    for remap in _REMAP.finditer(text):
-        name, target = (re.sub(r"\\([;=\\ ])", r"\1", part.strip()) for part in remap.groups(""))
-        if name and target:
-            remaps[os.path.normpath(name)] = target
-        elif remap[0].strip():
-            raise ValueError(f"in its TransferOutputRemaps, {remap[0].strip()!r} is not NAME = NEW_NAME")
-    return remaps
+    try:
+        return {os.path.normpath(name): target for name, target in remap_pairs(text)}
+    except ValueError as error:
+        raise ValueError(f"in its TransferOutputRemaps, {str(error)!r} is not NAME = NEW_NAME") from None
 
 
 def _container(job: Job, image: str, transfers: bool) -> Container:

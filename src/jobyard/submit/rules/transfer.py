@@ -1,10 +1,10 @@
 """File transfer and containers."""
 
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from jobyard.model.remaps import remap_pairs, with_targets
 from jobyard.runner.sandbox.names import scheme_of
 from jobyard.submit.batch import Batch
 from jobyard.submit.columns import Column, compact, each, listed
@@ -15,7 +15,6 @@ from jobyard.submit.values import unquoted
 
 _FETCHED_SCHEMES = ("http", "https", "file")
 _SHARED_IMAGES = "/cvmfs"
-_REMAP = re.compile(r"((?>(?:\\.|[^;=])*))(=?)(\s*+)((?>(?:\\.|[^;])*))")
 
 
 def set_mode(batch: Batch) -> None:
@@ -139,33 +138,14 @@ def set_remaps(batch: Batch) -> None:
         return
     remaps = batch.value(name, partial(_mapped_remaps, batch.context.site.map_location))
     batch.attributes["TransferOutputRemaps"] = remaps
-    targets = each(_targets, remaps)
-    _warn_of_schemes(batch, name, (target for group in listed(targets) for target in group), ("file",))
+    targets = (target for text in dict.fromkeys(listed(remaps)) for _, target in remap_pairs(text or ""))
+    _warn_of_schemes(batch, name, targets, ("file",))
 
 
 def _mapped_remaps(map_location: Callable[[str], str], text: str) -> str:
-    """Only the targets change. The rest stays as written, which is how HTCondor stores it."""
-
-    def replace(remap: re.Match[str]) -> str:
-        source, equals, blanks, padded = remap.groups()
-        target = padded.rstrip()
-        if not remap[0].strip():
-            return remap[0]
-        if not source.strip() or not target:
-            advice = 'write it like "result.txt = out/result.txt; plots = out/plots"'
-            raise MistakeError(f"{shown(remap[0].strip())} is not NAME = NEW_NAME", advice)
-        return source + equals + blanks + map_location(target) + padded[len(target) :]
-
-    return _REMAP.sub(replace, unquoted(text))
-
-
-def remap_pairs(remaps: str | None) -> list[tuple[str, str]]:
-    """Each source, without its escapes, and its target."""
-    found = _REMAP.findall(remaps or "")
-    return [
-        (re.sub(r"\\(.)", r"\1", source.strip()), target.rstrip()) for source, *_, target in found if target
-    ]
-
-
-def _targets(remaps: str | None) -> tuple[str, ...]:
-    return tuple(target.rstrip() for *_, target in _REMAP.findall(remaps or "") if target)
+    try:
+        remap_pairs(text := unquoted(text))
+    except ValueError as error:
+        advice = 'write it like "result.txt = out/result.txt; plots = out/plots"'
+        raise MistakeError(f"{shown(str(error))} is not NAME = NEW_NAME", advice) from None
+    return with_targets(text, map_location)
