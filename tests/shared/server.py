@@ -7,47 +7,24 @@ import shutil
 import subprocess
 
 import psutil
-from harness import Yard, is_alive, until
+from harness import is_alive, until
+from harness.accounts import AccountsYard
 from harness.public import public_directory
 
 import jobyard
 
 
-class User(Yard):
-    """The yard as one account sees it. Commands run as that account, and `client` connects as it."""
-
+class User(AccountsYard):
     def __init__(self, server, name):
         super().__init__(server.home, server.root / name)
         self.name, self.account = name, pwd.getpwnam(name)
         self.uid = self.account.pw_uid
         self.env = {"PATH": f"{server.root}/bin:/usr/bin:/bin", "JOBYARD_HOME": str(self.home)}
-        self.identity = {
-            "user": self.uid,
-            "group": self.account.pw_gid,
-            "extra_groups": os.getgrouplist(name, self.account.pw_gid),
-        }
-        self._command = server.command
         self.work.mkdir(0o700)
         os.chown(self.work, self.uid, self.account.pw_gid)
         self.client = jobyard.Client(self.home, on_warning=print)
-        self.transport = self.client._transport
-        connect = self.transport._connect
-
-        def connect_as_account(seconds):
-            os.seteuid(self.uid)
-            try:
-                return connect(seconds)
-            finally:
-                os.seteuid(0)
-
-        self.transport._connect = connect_as_account
+        self.act_as(self.account, server.command, os.getgrouplist(name, self.account.pw_gid))
         self.transport.start_manager = lambda: None  # or root would start what the test has stopped
-
-    def __call__(self, *words, **options):
-        return super().__call__(*words, executable=self._command, **self.identity, **options)
-
-    def spawn(self, *words, **options):
-        return super().spawn(*words, executable=self._command, **self.identity, **options)
 
     def shell(self, script, code=0):
         options = {"env": self.env, "cwd": self.work, "timeout": 100, "stdin": subprocess.DEVNULL}

@@ -9,6 +9,7 @@ import subprocess
 import psutil
 
 from harness import Yard, until
+from harness.accounts import AccountsYard
 from harness.public import public_directory, public_installation
 
 from . import PEERS, Site
@@ -30,35 +31,17 @@ MEMORY = 4096
 """
 
 
-class _AccountsYard(Yard):
-    """A private yard of another account's. Commands run as that account, and `client` connects as it."""
+class _PrivateYard(AccountsYard):
+    """A private yard of another account's."""
 
     def __init__(self, root, account, command):
         super().__init__(root / "yard", root / "work")
-        self._account, self._command = account, command
-        self.identity = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
         self.env |= {"HOME": str(root), "USER": account.pw_name, "LOGNAME": account.pw_name}
         for path in (root, self.home, self.work):
             path.mkdir(0o700, exist_ok=True)
             os.chown(path, account.pw_uid, account.pw_gid)
-        transport = self.client._transport
-        connect = transport._connect
-
-        def connect_as_account(seconds):
-            os.seteuid(account.pw_uid)
-            try:
-                return connect(seconds)
-            finally:
-                os.seteuid(0)
-
-        transport._connect = connect_as_account
-        transport.start_manager = lambda: self("daemon", "start")
-
-    def __call__(self, *words, **options):
-        return super().__call__(*words, executable=self._command, **self.identity, **options)
-
-    def spawn(self, *words, **options):
-        return super().spawn(*words, executable=self._command, **self.identity, **options)
+        self.act_as(account, command)
+        self.transport.start_manager = lambda: self("daemon", "start")
 
     def close(self):
         for process in self._background:
@@ -97,7 +80,7 @@ class HTCondor(Site):
     def yard(self, make_yard, tmp_path):
         root = self.homes / os.urandom(4).hex()
         if os.geteuid() == 0:
-            yard = _AccountsYard(root, pwd.getpwuid(self.directory.stat().st_uid), self._command)
+            yard = _PrivateYard(root, pwd.getpwuid(self.directory.stat().st_uid), self._command)
         else:
             (root / "work").mkdir(parents=True)
             yard = Yard(root / "yard", root / "work")
