@@ -7,8 +7,10 @@ import contextlib
 import os
 import signal
 from collections.abc import Callable, Iterable, Iterator
+from urllib.parse import unquote
 
 import uvicorn
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
@@ -41,6 +43,18 @@ def calling_on(signals: Iterable[int], callback: Callable[[], None]) -> Iterator
         is_listening = False
         signal.set_wakeup_fd(-1)  # the pipe stays open, as another thread may be about to write to it
         loop.remove_reader(wakeups)
+
+
+def keeping_slashes(app: ASGIApp) -> ASGIApp:
+    """Routing would take an escaped slash for a real one. With this, a path's parameters need `unquote`."""
+
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+        if b"%" in (path := scope.get("raw_path", b"")):
+            parts = (unquote(part).replace("%", "%25").replace("/", "%2F") for part in path.split(b"/"))
+            scope["path"] = "/".join(parts)
+        await app(scope, receive, send)
+
+    return route
 
 
 class Server(uvicorn.Server):

@@ -36,6 +36,12 @@ def test_every_spelling_of_an_id(yard, ask):
     assert [ask("GET", f"/v1/jobs/{text}")[0] for text in ("1.11", "2", "h%231.0%235", "1.x", "-1")] == [
         404
     ] * 3 + [400] * 2
+    for path in ("jobs/1%2F0", "jobs/1%2fwhy", "jobs/a%2Fb/why", "submissions/1%2F", "workflows/%2F/graph"):
+        status, reply = ask("GET", f"/v1/{path}")
+        assert status == 400 and "/" in reply["message"] and "is not a job id" in reply["message"]
+    assert "'1%2F'" in ask("GET", "/v1/jobs/1%252F")[1]["message"] and ask("GET", "/v1/jobs/1/0")[0] == 404
+    for words in (["show"], ["why"], ["graph"], ["list", "submissions"]):
+        assert "is not a job id" in yard(*words, "1/why", code=2).stderr
 
 
 @pytest.mark.parametrize("scope", ["queue", "history", "all"])

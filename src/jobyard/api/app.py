@@ -6,12 +6,13 @@ import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote
 
 from starlette import routing
 from starlette.applications import Starlette
 from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
@@ -24,6 +25,7 @@ from jobyard.errors import (
     internal_error,
 )
 from jobyard.manager.service import Manager
+from jobyard.serving import keeping_slashes
 
 from . import event_routes, report_routes, routes  # noqa: F401  (importing them registers them)
 from .connections import peer_of
@@ -98,7 +100,8 @@ def _endpoint(manager: Manager, route: Route) -> Callable[[Request], Awaitable[R
         caller = await manager.caller(peer_of(request))
         user = "" if caller.uid is None else f"{caller.uid} "
         token = token and f"{user}{route.path} {token}"
-        result = await route.handler(Call(manager, {**values, **request.path_params}, token, caller, request))
+        values |= {name: unquote(text) for name, text in request.path_params.items()}
+        result = await route.handler(Call(manager, values, token, caller, request))
         return result if isinstance(result, Response) else _json(result)
 
     async def endpoint(request: Request) -> Response:
@@ -114,10 +117,14 @@ def _endpoint(manager: Manager, route: Route) -> Callable[[Request], Awaitable[R
     return endpoint
 
 
-def make_app(manager: Manager) -> Starlette:
+def make_app(manager: Manager, table: list[Route] = ROUTES) -> Starlette:
     served = [
-        routing.Route(route.path, _endpoint(manager, route), methods=[route.method]) for route in ROUTES
+        routing.Route(route.path, _endpoint(manager, route), methods=[route.method]) for route in table
     ]
     served.append(routing.Route("/v1/openapi.json", lambda request: _json(document())))
     handled = (JobyardError, HTTPException, ClientDisconnect, Exception)
-    return Starlette(routes=served, exception_handlers=dict.fromkeys(handled, _failure))
+    return Starlette(
+        routes=served,
+        middleware=[Middleware(keeping_slashes)],
+        exception_handlers=dict.fromkeys(handled, _failure),
+    )

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from jobyard.errors import InputError
-
 from .base import ClientBase, id_texts, refuse_empty
 from .transport import escape, with_query
 
@@ -132,7 +130,4 @@ def _of(source: str | None, path: str, **values: object) -> str:
 
 
 def job_path(job_id: Id) -> str:
-    (text,) = id_texts([job_id])
-    if "/" in text:
-        raise InputError(f"{text!r:.80} is not a job id\n  write 7 for a whole cluster, or 7.0 for one job")
-    return "/jobs/" + escape(text)
+    return "/jobs/" + escape(id_texts([job_id])[0])
