@@ -70,6 +70,20 @@ def test_overview_and_submissions_follow_the_yard_and_say_when_it_is_away(yard, 
     expect(page.get_by_role("alert")).to_contain_text("The console has stopped")
 
 
+def test_a_page_opened_while_the_manager_is_away_says_so_and_catches_up(yard, console, page, expect):
+    yard.sh("true", "--hold", "--name", "patient")
+    yard.client.daemon_stop()
+    for place, title in (("jobs", "Jobs"), ("job/1%2F0", "Job 1/0"), ("submissions", "Submissions")):
+        visit(page, console, place)
+        expect(page.get_by_role("heading", level=1)).to_have_text(title)
+        expect(page.get_by_role("main")).to_contain_text("Nothing can be shown until the manager answers")
+    yard.client.daemon_start()
+    expect(page.get_by_role("link", name="patient")).to_be_visible()
+    expect(page.get_by_role("alert")).to_have_count(0)
+    visit(page, console, "job/1%2F0")
+    expect(page.get_by_role("main")).to_contain_text("'1/0' is not a job id")
+
+
 def test_the_table_by_keyboard(yard, console, page, expect):
     yard.gated("never", "--count", 120, "--hold")
     ids = page.locator("tbody .opens")

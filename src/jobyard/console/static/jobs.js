@@ -242,6 +242,7 @@ export function jobsPanel(found, route, error, within) {
 }
 
 export const jobs = {
+  title: () => "Jobs",
   showsErrors: true,
   enter: clearSelection,
   load: (route, signal) => loadJobs(route, signal),

@@ -49,10 +49,12 @@ let surroundingsAt = 0;
 function content() {
   const { data, route, error } = context;
   const page = pageOf(route);
+  const title = () => heading(page.title?.(route) ?? "jobyard");
+  if (!data && context.absence) return [title(), empty("Nothing can be shown until the manager answers.")];
   if (data || page.showsErrors)
     return [!page.showsErrors && error && problem(error), page.view(data, route, context)];
-  if (error) return [heading(page.title?.(route) ?? "jobyard"), problem(error)];
-  return !context.absence && h("p.empty.late", {}, "Loading…");
+  if (error) return [title(), problem(error)];
+  return h("p.empty.late", {}, "Loading…");
 }
 
 function draw() {

@@ -104,6 +104,7 @@ function filters(route) {
 }
 
 export const submissions = {
+  title: () => "Submissions",
   showsErrors: true,
   load({ source, query: { scope, name, owner, page } }, signal) {
     return getPage("submissions", { source, scope, name, owner, page, limit: PAGE }, signal);
