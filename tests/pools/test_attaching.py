@@ -138,12 +138,21 @@ def test_what_cannot_be_done_is_refused(yard, spool):
     assert "no file" in yard("attach", "more", "--schedd", spool.path, "--history", "later").stderr
 
 
+def test_a_submissions_command_has_the_words_that_were_quoted(yard, spool):
+    spool.record(record("1.0", Arguments="\"-c 'a b'\""), record("2.0", Arguments='"it\'s open"'))
+    yard("attach", "pool", "--schedd", spool.path)
+    commands = [each["command"] for each in yard.client.submissions(source="pool")]
+    assert commands == [["work", "it's", "open"], ["work", "-c", "a b"]]
+
+
 def test_a_global_id_tells_apart_two_jobs_with_one_id(yard, spool):
     names = {when: f"ap#1.0#{when}" for when in (1000, 2000)}
-    spool.record(*[record("1.0", QDate=when, GlobalJobId=f'"{name}"') for when, name in names.items()])
+    for when, name in names.items():
+        spool.record(record("1.0", QDate=when, GlobalJobId=f'"{name}"', ExitCode=when // 1000))
     yard("attach", "pool", "--schedd", spool.path)
     assert len(listed(yard, "history")) == 2
     for when, name in names.items():
         assert yard.client.show(name, source="pool")["QDate"] == when
+        assert f"code {when // 1000}" in yard.client.why(name, source="pool")[0]["reason"]
     with pytest.raises(jobyard.UnknownJobError, match="another time"):
         yard.client.show("ap#1.0#3000", source="pool")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 
+from jobyard import clock
 from jobyard.host import user_name
 from jobyard.units import format_duration, plural
 
@@ -66,20 +67,15 @@ def _state(ad: Ad) -> str:
 def _run_time(ad: Ad) -> str:
     if (started := _number(ad.get("JobCurrentStartDate"))) is None:
         return "-"
-    current = time.time() - started if ad.get("JobStatus") in (2, 6, 7) else 0
+    current = clock.now() - started if ad.get("JobStatus") in (2, 6, 7) else 0
     return format_duration(max(0, (_number(ad.get("RemoteWallClockTime")) or 0) + current))
 
 
 def _command(ad: Ad) -> str:
-    from jobyard.model.quoting import arguments_of
+    from jobyard.model.quoting import arguments_as_shown
 
-    texts = {name: ad[name] for name in ("Arguments", "Args") if isinstance(ad.get(name), str)}
-    try:
-        arguments = arguments_of(texts)
-    except ValueError:  # a pool's job may have a quote that is not closed
-        arguments = " ".join(texts.values()).split()
     program = _text(ad.get("Argv0"), "") or os.path.basename(_text(ad.get("Cmd")))
-    return shortened(shell_words([program, *arguments]), _LONGEST_CELL)
+    return shortened(shell_words([program, *arguments_as_shown(ad)]), _LONGEST_CELL)
 
 
 def _node(ad: Ad) -> str:

@@ -11,6 +11,7 @@ from jobyard.classad import ClassAd
 
 from .ids import proc_of
 from .job import Cluster, Job, State
+from .quoting import arguments_as_shown
 
 TWIN = 1 << 31
 """In a key, it marks a record of history whose id is also that of a later job, or of one in the queue."""
@@ -66,7 +67,7 @@ class MirroredJob(Job):
         return _STATES.get(status or 0, State.IDLE)
 
     def arguments(self) -> list[str]:
-        return (self.text("Arguments") or self.text("Args") or "").split()
+        return arguments_as_shown({name: self.get(name) for name in ("Arguments", "Args")})
 
     def command_line(self) -> list[str]:
         return [os.path.basename(self.text("Cmd") or "?"), *self.arguments()]

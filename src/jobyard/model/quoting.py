@@ -32,6 +32,15 @@ def arguments_of(ad: Mapping[str, Any]) -> list[str]:
     return split_words(quoted) if quoted else _split_plain(ad.get("Args", ""))
 
 
+def arguments_as_shown(ad: Mapping[str, Any]) -> list[str]:
+    """For an ad of an attached pool too, where they may be no text, or have a quote that is not closed."""
+    texts = {name: ad[name] for name in ("Arguments", "Args") if isinstance(ad.get(name), str)}
+    try:
+        return arguments_of(texts)
+    except ValueError:
+        return _split_plain(texts["Arguments"])
+
+
 def _split_plain(text: str) -> list[str]:
     return re.findall(r"[^ \t\r\n]+", text)
 

@@ -3,40 +3,21 @@
 from __future__ import annotations
 
 import signal
+from collections.abc import Callable
 from typing import Any
 
 from jobyard.model.access import Caller
 from jobyard.model.ids import parse_id
-from jobyard.model.job import State
+from jobyard.model.job import Job, State
 from jobyard.model.mirrored import MirroredJob
 from jobyard.store.reader import Reader
 from jobyard.units import format_duration
 
 from ..selection import own_job
 
+Answer = Callable[[MirroredJob, float], list[str]]
+
 _MOST_TELLING_FIRST = "FAILED HELD IDLE SUSPENDED REMOVING REMOVED RUNNING SUCCEEDED"
-
-
-def explain(store: Reader, caller: Caller, text: str, now: float) -> list[dict[str, Any]]:
-    """One job of each state that the id covers."""
-    own_job(store, caller, text, "look into")
-    job_id = parse_id(text)
-    counts = store.counts(job_id)
-    explanations = []
-    for state in (State[name] for name in _MOST_TELLING_FIRST.split()):
-        if counts[state] and isinstance(job := store.first_in_state(state, *job_id.keys), MirroredJob):
-            reason, *steps = _answer(job, now)
-            explanations.append(
-                {
-                    "job": job.id,
-                    "state": state.name.lower(),
-                    "count": counts[state],
-                    "reason": reason,
-                    "note": None,
-                    "next_steps": steps,
-                }
-            )
-    return explanations
 
 
 def _ago(job: MirroredJob, name: str, now: float) -> str:
@@ -48,7 +29,8 @@ def _because(job: MirroredJob, name: str) -> str:
     return f": {reason}" if (reason := job.text(name)) else ""
 
 
-def _answer(job: MirroredJob, now: float) -> list[str]:
+def answer(job: MirroredJob, now: float) -> list[str]:
+    """The reason, and then the next steps."""
     since = _ago(job, "EnteredCurrentStatus", now)
     match job.state:
         case State.IDLE:
@@ -85,3 +67,26 @@ def _outcome(job: MirroredJob) -> str:
         how += f" after {format_duration(seconds)}"
     starts = job.number("NumJobStarts") or 0
     return how + (f", on attempt {starts}" if starts > 1 else "")
+
+
+def explain(store: Reader, caller: Caller, text: str, now: float, answer: Answer = answer) -> list[dict[str, Any]]:
+    """One job of each state that the id covers."""
+    named, job_id = own_job(store, caller, text, "look into"), parse_id(text)
+    if job_id.proc is not None:  # a GlobalJobId may name the earlier of two jobs with one id
+        return [_explanation(named, 1, now)]
+    counts = store.counts(job_id)
+    states = (State[name] for name in _MOST_TELLING_FIRST.split() if counts[State[name]])
+    return [_explanation(store.first_in_state(state, *job_id.keys), counts[state], now) for state in states]
+
+
+def _explanation(job: Job, count: int, now: float) -> dict[str, Any]:
+    assert isinstance(job, MirroredJob)
+    reason, *steps = answer(job, now)
+    return {
+        "job": job.id,
+        "state": job.state.name.lower(),
+        "count": count,
+        "reason": reason,
+        "note": None,
+        "next_steps": steps,
+    }
