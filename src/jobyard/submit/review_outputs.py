@@ -30,7 +30,7 @@ def review_outputs(batch: Batch) -> None:
         names, pairs = listing.split(",") if listing else [], _pairs(remaps)
         if slip := _listing_slip(names, pairs):
             slips.setdefault(_FILES, slip)
-        elif slip := _remap_slip(pairs) or _idle_remap(pairs, names, streams):
+        elif slip := _remap_slip(remaps, pairs) or _idle_remap(pairs, names, streams):
             slips.setdefault(_REMAPS, slip)
     for name, (cause, advice) in slips.items():
         batch.warn(name, f"{batch.written(name)}: {cause}", advice)
@@ -72,10 +72,10 @@ def _listing_slip(names: list[str], pairs: list[tuple[str, str]]) -> tuple[str, 
     return None
 
 
-def _remap_slip(pairs: list[tuple[str, str]]) -> tuple[str, str] | None:
+def _remap_slip(written: str, pairs: list[tuple[str, str]]) -> tuple[str, str] | None:
     for source, target in pairs:
         cause = f"all of {shown(target)} is taken as the new name of {shown(source)}"
-        if _NEXT_REMAP.search(target):
+        if _NEXT_REMAP.search(target) and _NEXT_REMAP.search(written):  # where `=` may be escaped
             return cause, "part the remaps with ; in place of the comma"
         if advice := shell_advice(target):
             return f"{shown(target)} is not expanded", advice
