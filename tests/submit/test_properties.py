@@ -4,8 +4,8 @@ import json
 import random
 
 from jobyard.errors import InputError
-from jobyard.model.quoting import split_words
 from jobyard.submit.commands import COMMANDS
+from jobyard.words import split_words
 
 PIECES = [
     *"$( ) $(a) $(Process) $(Item) $INT( $REAL( $Fnx( $SUBSTR(a, $CHOICE( $EVAL( $$( , : ; = \" ' \\".split(),  # noqa: SIM905

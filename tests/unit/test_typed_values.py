@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from jobyard.config import load_config
 from jobyard.errors import InputError
-from jobyard.model.quoting import join_words, split_words
 from jobyard.units import parse_duration, parse_megabytes
+from jobyard.words import join_words, split_words
 
 
 def test_sizes():

@@ -7,8 +7,9 @@ import re
 
 from jobyard.errors import InputError
 from jobyard.host import as_native
-from jobyard.model.quoting import join_environment, join_words
+from jobyard.model.quoting import join_environment
 from jobyard.units import parse_duration, parse_megabytes
+from jobyard.words import join_words
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,8 +7,9 @@ from typing import Any
 
 from jobyard.classad import from_json
 from jobyard.errors import InputError
+from jobyard.words import split_words
 
-from .quoting import split_environment, split_words
+from .quoting import split_environment
 
 INITIAL: dict[str, Any] = {
     "MyType": "Job",

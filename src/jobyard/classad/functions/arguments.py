@@ -10,27 +10,20 @@ from jobyard.classad.functions.registry import builtin
 from jobyard.classad.operators import unusable
 from jobyard.classad.text import to_bytes
 from jobyard.classad.values import ERROR, UNDEFINED, AdValue, ListValue, Value
-
-_BLANKS = " \t\n\r"
-_PLAIN_WORD = re.compile(f"[^{_BLANKS}]+")
-_QUOTED = re.compile("'((?>(?:[^']|'')*))'")
-_WORD = re.compile(f"(?>(?:[^'{_BLANKS}]|'(?>(?:[^']|'')*)')+)")
-_NEEDS_QUOTES = re.compile(f"['{_BLANKS}]+")
+from jobyard.words import BLANKS, join_words, split_plain, split_words
 
 
 def _split_words(scope: AdValue, text: str) -> list[str] | None:
-    if text.count("'") % 2:
+    try:
+        words = split_words(text)
+    except ValueError:
         return None
-    words = _WORD.findall(text)
     scope.evaluation.spend(len(words))
-    return [_QUOTED.sub(lambda part: part[1].replace("''", "'"), word) for word in words]
+    return words
 
 
 def _join_words(words: Iterable[str]) -> str:
-    text = " ".join(
-        _NEEDS_QUOTES.sub(lambda part: "'" + part[0].replace("'", "''") + "'", word) or "''" for word in words
-    )
-    checked_length(len(text))
+    checked_length(len(text := join_words(words)))
     return text
 
 
@@ -38,7 +31,7 @@ def _join_words(words: Iterable[str]) -> str:
 def _args_to_list(scope: AdValue, text: Value, syntax: Value = 2) -> Value:
     if not isinstance(text, str) or type(syntax) is not int or syntax not in (1, 2):
         return ERROR
-    words = _split_words(scope, text) if syntax == 2 else _PLAIN_WORD.findall(text)
+    words = _split_words(scope, text) if syntax == 2 else split_plain(text)
     return ERROR if words is None else list_of(words, scope)
 
 
@@ -51,7 +44,7 @@ def _list_to_args(scope: AdValue, values: Value, syntax: Value = 2) -> Value:
         return ERROR
     if syntax == 2:
         return _join_words(words)
-    return ERROR if any(blank in word for word in words for blank in _BLANKS) else " ".join(words).lstrip()
+    return ERROR if any(blank in word for word in words for blank in BLANKS) else " ".join(words).lstrip()
 
 
 def _environment(settings: Iterable[str]) -> Value:
@@ -70,7 +63,7 @@ def _convert_environment(scope: AdValue, text: Value) -> Value:
         return unusable(text)
     settings = re.split("[;\n]", text)
     scope.evaluation.spend(len(settings))
-    return _environment(filter(None, (setting.lstrip(_BLANKS) for setting in settings)))
+    return _environment(filter(None, (setting.lstrip(BLANKS) for setting in settings)))
 
 
 @builtin("mergeEnvironment")

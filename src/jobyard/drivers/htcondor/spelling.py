@@ -7,7 +7,7 @@ import re
 import shlex
 
 from jobyard.config.engines import EngineConfig
-from jobyard.model.quoting import join_words
+from jobyard.words import join_words
 
 from ..contract import RefusedError, Task
 from .native import environment_of

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from jobyard.model.quoting import join_words
+from jobyard.words import join_words
 
 Settings = dict[str, str]
 """Commands and `MY.` attributes, with the values that HTCondor should have after expanding macros."""

@@ -10,10 +10,11 @@ from jobyard.manager import admission
 from jobyard.model import dag
 from jobyard.model.ids import JobId
 from jobyard.model.job import State
-from jobyard.model.quoting import join_environment, join_words
+from jobyard.model.quoting import join_environment
 from jobyard.model.submission import ClusterSpec
 from jobyard.model.workflow import MAX_IDLE, MAX_JOBS, MAX_POST, MAX_PRE, Stage, Step
 from jobyard.submit.dag import script_command
+from jobyard.words import join_words
 
 from . import outcomes
 from .run import Run

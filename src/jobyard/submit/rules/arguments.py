@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from jobyard.model.quoting import join_words, split_words
 from jobyard.submit.batch import Batch
 from jobyard.submit.columns import listed
 from jobyard.submit.messages import MistakeError, shown
+from jobyard.words import join_words, split_words
 
 _BLANKS = re.compile(r"[ \t\r\n]+")
 _BARE_QUOTE = re.compile(r'(?<!\\)"')

@@ -4,13 +4,13 @@ import re
 from fnmatch import fnmatchcase
 from functools import lru_cache, partial
 
-from jobyard.model.quoting import join_words
 from jobyard.submit.batch import Batch
 from jobyard.submit.columns import each, listed, sample
 from jobyard.submit.limits import check_pattern
 from jobyard.submit.messages import MistakeError, shown
 from jobyard.submit.rules.arguments import inside_quotes, words_of
 from jobyard.submit.values import unquoted
+from jobyard.words import join_words
 
 Words = tuple[tuple[str, str], ...]
 """Each variable's name, with its quoted NAME=VALUE."""
