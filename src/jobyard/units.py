@@ -3,6 +3,8 @@
 import re
 
 MEGABYTE = 1024**2
+END_OF_9999 = 253402300799
+"""The last time that has a date, in seconds since 1970."""
 
 _NUMBER = r"([0-9]{1,18}(?:\.[0-9]*)?|\.[0-9]+)"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}

@@ -1,6 +1,7 @@
 """Guesses what the writer meant when the parser meets a token that it cannot use."""
 
 from jobyard.classad.lexer import Token
+from jobyard.printable import blanked
 
 _MISSPELT_OPERATORS = {"===": "=?=", "!==": "=!=", "<>": "!=", "=<": "<=", "=>": ">="}
 _WORDS = {"and": "&&", "or": "||", "not": "!", "eq": "==", "ne": "!=", "in": "member(value, list)"}
@@ -28,5 +29,5 @@ def diagnose(text: str, previous: Token | None, token: Token, expected: str) -> 
         if previous is None:
             return token.start, "the expression is empty", "write one, such as `JobStatus == 2`"
         return token.start, "the expression ends too soon", f"add {expected}"
-    shown = "".join(char if char.isprintable() else " " for char in text[token.start : token.end][:20])
+    shown = blanked(text[token.start : token.end][:20])
     return token.start, f"unexpected `{shown}`", f"put {expected} there"

@@ -1,6 +1,7 @@
 """The error for text that is not an expression."""
 
 from jobyard.errors import InputError
+from jobyard.printable import blanked
 
 _CONTEXT = 30
 
@@ -24,6 +25,6 @@ class ClassAdSyntaxError(InputError):
             line_number = self.text.count("\n", 0, self.offset) + 1
             place = f"line {line_number}, {place}"
         start, end = max(0, column - _CONTEXT), column + _CONTEXT
-        shown = "".join(char if char.isprintable() else " " for char in line[start:end])
+        shown = blanked(line[start:end])
         excerpt = ("..." if start else "") + shown + ("..." if end < len(line) else "")
         return f"{self.cause} at {place} of `{excerpt}`; {self.advice}"

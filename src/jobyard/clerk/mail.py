@@ -11,6 +11,7 @@ from typing import Any
 from jobyard.config.sendmail import NO_SENDMAIL, find_sendmail
 from jobyard.errors import JobyardError
 from jobyard.model.notification import split_addresses
+from jobyard.printable import spelt_out
 from jobyard.units import plural
 
 from .program import Program, ProgramError
@@ -114,5 +115,5 @@ def _counted(outcome: str, count: int) -> str:
 
 def _text(value: object, longest: int = _LONGEST_TEXT) -> str:
     """A user's text, on one line."""
-    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value)[: longest + 1])
+    text = spelt_out(str(value)[: longest + 1])
     return text if len(text) <= longest else text[: longest - 3] + "..."

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 
+from jobyard.printable import blanked
 from jobyard.process_group import guarded_group, kill_group, wait_or_kill
 from jobyard.runner.system import nameless_file
 from jobyard.units import format_duration
@@ -46,7 +47,7 @@ class Program:
             outcome = f"was killed after {format_duration(seconds)}"
         else:
             outcome = f"exited with code {code}" if code > 0 else f"was killed by signal {-code}"
-        tail = "".join(c if c.isprintable() else " " for c in errors.decode(errors="replace")).strip()
+        tail = blanked(errors.decode(errors="replace")).strip()
         raise ProgramError(f"{name} {outcome}" + (f": {tail}" if tail else ""), code)
 
     def kill(self) -> None:

@@ -10,6 +10,7 @@ import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from jobyard.printable import blanked
 from jobyard.process_group import guarded_group, wait_or_kill
 from jobyard.runner.system import nameless_file
 from jobyard.units import format_duration
@@ -36,7 +37,7 @@ class Answer(NamedTuple):
     @property
     def complaint(self) -> str:
         """On one line."""
-        said = " ".join("".join(c if c.isprintable() else " " for c in self.errors or self.text).split())
+        said = " ".join(blanked(self.errors or self.text).split())
         return said[-_LONGEST_COMPLAINT:] or f"{self.program} exited with code {self.code}"
 
     def checked(self) -> Answer:

@@ -8,8 +8,8 @@ from typing import Any
 
 from jobyard.config.engines import EngineConfig
 from jobyard.errors import InputError
+from jobyard.model.matching import STANDARD_REQUESTS
 
-_TRANSLATED = frozenset({"requestcpus", "requestmemory", "requestgpus", "requestdisk"})
 _ELSEWHERE = "pass what it needs with --engine-option, or under `options` in config.toml"
 
 
@@ -22,7 +22,7 @@ def of_batch_systems(name: str, ad: dict[str, Any]) -> list[str]:
     warnings += (
         f"{attribute} has no translation for {name}, and no effect there\n  {_ELSEWHERE}"
         for attribute, value in ad.items()
-        if attribute[:7].lower() == "request" and attribute.lower() not in _TRANSLATED
+        if attribute[:7].lower() == "request" and attribute.lower() not in STANDARD_REQUESTS
         if type(value) in (int, float) and value
     )
     if ad.get("ConcurrencyLimits"):

@@ -19,6 +19,7 @@ from jobyard.store.events import ALL, YARD
 from jobyard.store.reader import Reader
 from jobyard.store.sources import Schedd, Source
 from jobyard.store.turn import Turn
+from jobyard.units import END_OF_9999
 
 from .chores import Chore
 from .schedds import explaining
@@ -34,7 +35,6 @@ _DEEPEST = 64
 _NOTICES_SHOWN = 20
 _CATCH_UP_PATIENCE = 5.0
 _IMPORT_PATIENCE = 0.5
-_LAST_TIME = 253402300799  # the end of the year 9999
 
 
 class _Reading(Chore):
@@ -91,7 +91,7 @@ def _vetted(reply: Any) -> Batch:
             and type(event.file) is type(event.owner) is str
         ):
             raise ClerkError("its clerk sent a malformed event")
-        if not (math.isfinite(event.time) and 0 <= event.time <= _LAST_TIME):
+        if not (math.isfinite(event.time) and 0 <= event.time <= END_OF_9999):
             followed[index] = event._replace(time=0.0)
     return Batch(followed, told, dict(markers), bool(caught_up), int(files))
 

@@ -22,7 +22,7 @@ from .job import Job
 from .machine import WHOLE_GPU, Claim, Machine, Shape, line_to
 from .policy import number_of, value_of
 
-_STANDARD_REQUESTS = frozenset({"requestcpus", "requestmemory", "requestgpus", "requestdisk"})
+STANDARD_REQUESTS = frozenset({"requestcpus", "requestmemory", "requestgpus", "requestdisk"})
 _CHARGED_TO = ("BatchQueue", "BatchProject", "AcctGroup", "BatchExtraSubmitArgs")
 MATCHED = ("Requirements", "RequireGPUs", "ConcurrencyLimits", "JobMaterializeLimit", *_CHARGED_TO)
 
@@ -165,7 +165,7 @@ def _user_claims(owner: str, machine: Machine, shape: Shape) -> Iterator[Claim]:
 def _resource_claims(job: Job, now: float, target: ClassAd) -> Iterator[Claim]:
     for name in request_names(job):
         # A custom attribute such as RequestedChroot is no request, and is told apart by not being a number.
-        amount = None if name.lower() in _STANDARD_REQUESTS else number_of(job, name, now, target)
+        amount = None if name.lower() in STANDARD_REQUESTS else number_of(job, name, now, target)
         if amount and amount > 0:
             resource = name[7:].lower()
             has = target.evaluate(resource)

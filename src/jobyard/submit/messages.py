@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from jobyard.errors import InputError
+from jobyard.printable import spelt_out
 
 MAX_WARNINGS = 50
 
@@ -26,7 +27,7 @@ class Place(NamedTuple):
         return self.file if self.line is None else f"{self.file}:{self.line}"
 
     def message(self, cause: str, advice: str) -> str:
-        return _printable(f"{self}: {cause}") + "\n  " + _printable(advice)
+        return spelt_out(f"{self}: {cause}") + "\n  " + spelt_out(advice)
 
     def error(self, cause: str, advice: str) -> InputError:
         return InputError(self.message(cause, advice))
@@ -70,8 +71,3 @@ def closest(name: str, candidates: Iterable[str]) -> str | None:
         word for word in known if word[:1] == name[:1] and sorted(word) == sorted(name)
     ]
     return matches[0] if matches else None
-
-
-def _printable(text: str) -> str:
-    # A file can hold escape sequences, and bytes that a terminal's encoding refuses.
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -15,7 +15,7 @@ QUICK = 'poll_interval = 0.3\nlost_after = "2s"\ntimeout = "20s"\n'
 
 class Site:
     kind = "local"
-    submitter = querier = ""
+    submitter = ""
     """The names of its commands."""
 
     def __init__(self):

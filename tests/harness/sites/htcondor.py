@@ -53,7 +53,7 @@ class _PrivateYard(AccountsYard):
 
 
 class HTCondor(Site):
-    kind, submitter, querier = "htcondor", "condor_submit", "condor_q"
+    kind, submitter = "htcondor", "condor_submit"
 
     def start(self):
         self._stack = contextlib.ExitStack()

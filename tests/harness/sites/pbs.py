@@ -14,7 +14,7 @@ from . import Site
 
 
 class Pbs(Site):
-    kind, submitter, querier = "pbs", "qsub", "qstat"
+    kind, submitter = "pbs", "qsub"
 
     def start(self):
         self.env = {"PATH": ":".join([os.environ["PATH"], *Driver.usual_folders(os.environ)])}

@@ -11,7 +11,7 @@ from . import PEERS, Site
 
 
 class Slurm(Site):
-    kind, submitter, querier = "slurm", "sbatch", "squeue"
+    kind, submitter = "slurm", "sbatch"
 
     def start(self):
         self.directory = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))  # it needs a short path

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from jobyard.printable import blanked
 from jobyard.runner.node.main import NOT_RUN
 
 from ..commands import CommandError
@@ -100,7 +101,7 @@ def _has_own_run(record: Record) -> bool:
 
 def status_of(record: Record) -> Status:
     state, substate = record["job_state"], record.get("substate")
-    comment = "".join(c if c.isprintable() else " " for c in record.get("comment", ""))[:_LONGEST_REASON]
+    comment = blanked(record.get("comment", ""))[:_LONGEST_REASON]
     comment = "" if comment.startswith(("Job Array Began", "Subjob ")) else comment
     if state == "H":
         return Status(Phase.WAITING, "held by PBS" + (f", {comment}" if comment else ""))

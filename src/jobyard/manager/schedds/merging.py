@@ -14,6 +14,7 @@ from jobyard.model.ids import cluster_of
 from jobyard.model.job import State
 from jobyard.model.mirrored import TWIN, MirroredJob
 from jobyard.store.mirror import Mirror
+from jobyard.units import END_OF_9999
 
 from .vetting import News, Sighting, Sightings
 
@@ -21,7 +22,6 @@ MARKERS = "history"
 
 _UNRECORDED = "it left the schedd's queue, and no record of its end was found in the history files"
 _REMOVED, _COMPLETED = 3, 4
-_LAST_TIME = 253402300799
 _A_MOMENT = 1e-6
 
 
@@ -43,7 +43,7 @@ def _is_recorded(job: MirroredJob) -> bool:
 
 def _time_of_end(job: MirroredJob) -> float | None:
     times = (job.number(name) for name in ("JobFinishedHookDone", "CompletionDate", "EnteredCurrentStatus"))
-    return next((each for each in times if each and 0 < each < _LAST_TIME), None)
+    return next((each for each in times if each and 0 < each < END_OF_9999), None)
 
 
 class _Changes:

@@ -11,9 +11,9 @@ from jobyard.logs.schedd import Batch
 from jobyard.model.ids import job_key
 from jobyard.model.mirrored import TWIN
 from jobyard.store.mirror import Attributes
+from jobyard.units import END_OF_9999
 
 _DEEPEST = 200
-_LAST_TIME = 253402300799  # the end of the year 9999
 
 
 class Sighting(NamedTuple):
@@ -80,7 +80,7 @@ def _sightings(jobs: Any, needs_ads: bool = True) -> Sightings:
             raise ValueError("a job's id is out of range")
         if own and cluster not in bases:
             raise ValueError("a job has no cluster")
-        if time is not None and not (type(time) is int and 0 <= time <= _LAST_TIME):
+        if time is not None and not (type(time) is int and 0 <= time <= END_OF_9999):
             raise ValueError("a time is out of range")
         sightings.append(Sighting(job_key(cluster, proc), own, time))
     return Sightings(bases, sightings)
