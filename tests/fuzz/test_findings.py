@@ -18,6 +18,7 @@ LONG = "a" * 100_000
 MEGABYTE_MACRO = "a = x\n" + "a = $(a)$(a)\n" * 19
 
 FINDINGS = [
+    ("dag", b"JOB %s node.sub\nSCRIPT PRE ALL_NODES x" % (b"n" * 1000) + b" $JOB" * 2000, "arguments grow"),
     ("dag", b"SPLICE s " + b"a/" * 400_000, "File name too long"),
     ("submit", b"include : " + b"a/" * 400_000, "File name too long"),
     ("expression", b'1 "a\x1bb"', 'unexpected `"a b"`'),

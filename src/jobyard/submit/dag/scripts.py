@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable
 
+from jobyard.errors import InputError
 from jobyard.model.dag import Node, NodeResult, NodeRun, Script
 from jobyard.submit.dag.words import keyword_of, misfit, number, take_word
+from jobyard.submit.limits import MAX_VALUE
 from jobyard.submit.messages import Place, Warnings, shown
 
 _FORM = "SCRIPT [DEFER STATUS SECONDS] [DEBUG FILE STDOUT|STDERR|ALL] PRE|POST NODE PROGRAM [ARGUMENT...]"
@@ -41,16 +43,22 @@ _MACRO_INSIDE = re.compile(r"\$[({]?([A-Za-z_]+)")
 
 
 def script_command(script: Script, node: Node, run: NodeRun, result: NodeResult | None = None) -> list[str]:
-    """The program and its arguments. `result` is for a POST script. Only a whole word is a macro."""
+    """The program and its arguments. `result` is for a POST script. Raises InputError."""
 
     def filled(word: str) -> str:
+        """Only a whole word is a macro."""
         if macro := _MACROS.get(word.upper()):
             return str(macro(node, run))
         if result is not None and (post_macro := _POST_MACROS.get(word.upper())):
             return str(post_macro(result))
         return word
 
-    return [script.command[0], *map(filled, script.command[1:])]
+    words, length = [script.command[0]], 0
+    for word in map(filled, script.command[1:]):
+        words.append(word)
+        if (length := length + len(word)) > MAX_VALUE:
+            raise InputError(f"its arguments grow to more than {MAX_VALUE:,} characters\n  pass fewer")
+    return words
 
 
 def read_script(text: str, place: Place, warnings: Warnings) -> tuple[str, str, Script]:
