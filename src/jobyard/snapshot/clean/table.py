@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import enum
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 GONE = "REMOVED"
@@ -62,8 +62,8 @@ class Names:
     kind: Kind
     pattern: str
     needles: tuple[str, ...] = ()
-    each: str | None = None
-    """The group holds several: each match of this in it (or of its only group) is one."""
+    each: str | Callable[[bytes], Iterable[tuple[int, int]]] | None = None
+    """The group holds several: each match of this in it (or of its only group), or each span that it gives."""
     trust: Trust = Trust.SURE
     is_escaped: bool = False
     """Backslashes escape, as in JSON and ClassAds."""
@@ -75,6 +75,8 @@ class Names:
     """Hosts may be written as node[01-04,07]; give no `each`."""
     is_backwards: bool = False
     """The pattern is for the reversed text, so that it can begin with literal text that follows the name."""
+    is_wordwise: bool = False
+    """No match has a space, quote, comma, semicolon or =, so each distinct word is searched only once."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +107,8 @@ class Columns:
     needles: tuple[str, ...] = ()
     separator: str | None = None
     keep: str | None = None
+    skip: str | None = None
+    """Lines that begin with this are notes between the rows."""
 
 
 Rule = Names | Removed | Columns

@@ -1,0 +1,160 @@
+"""The first pass: what names and secrets a file has, and which rules the second pass will need for it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from . import rulebook
+from .mentions import Mention, mentions, values
+from .reading import Part, pieces
+from .removing import join_wrapped, strip
+from .rulebook import Sieve, by_type, is_ordinary
+from .table import Columns, Kind, Names, Removed, Rule, Trust
+from .tables import rule_for_cells
+
+_BETWEEN_WORDS = bytes.maketrans(b";,=\"'", b"     ")
+_DOTTED = re.compile(rb"(?<![\w.-])(?:\d+(?:\[\d*\])?\.)?([A-Za-z0-9][\w-]*(?:\.[A-Za-z0-9][\w-]*)+)")
+_MAY_BE_DOTTED = re.compile(rb"[A-Za-z][\w-]*\.[A-Za-z]")
+_TOKEN = re.compile(rb"(?<![\w/+.-])(?=[\w/+.-]*\d)\w[\w/+.-]{10,254}\w(?![\w/+-])")
+_PERSON = re.compile(rb"[A-Z][a-z\x80-\xff]+(?: [A-Z][a-z\x80-\xff]+)+")
+_SHORTEST_PROSE = 6
+_MOST_REMEMBERED = 100_000
+SHORTEST_BASE64 = 16
+BASE64 = re.compile(
+    rb"[A-Za-z0-9+/]{%d,}={0,2}(?:\r?\n[A-Za-z0-9+/]{4,}={0,2}(?=\r?$))*" % SHORTEST_BASE64, re.M
+)
+
+
+@dataclass
+class Findings:
+    """`cut` may be the beginnings of names, and `dotted` may be host names: that shows once all is read."""
+
+    names: set[tuple[Kind, bytes]] = field(default_factory=set)
+    cut: set[tuple[Kind, bytes, bytes]] = field(default_factory=set)
+    hosts: set[bytes] = field(default_factory=set)
+    dotted: set[bytes] = field(default_factory=set)
+    secrets: set[bytes] = field(default_factory=set)
+    prose: set[bytes] = field(default_factory=set)
+
+    def update(self, other: Findings) -> None:
+        for name, found in vars(other).items():
+            getattr(self, name).update(found)
+
+    def add(self, mention: Mention) -> None:
+        if mention.listed:
+            rule = Names(Kind.HOST, "")
+            for inner in (inner for host in mention.listed for inner in mentions(rule, host)):
+                self.add(inner)
+        elif mention.trust is Trust.SURE or (mention.trust is Trust.LIKELY and not is_ordinary(mention.name)):
+            if mention.mark is None:
+                self.names.add((mention.kind, mention.name))
+            else:
+                self.cut.add((mention.kind, mention.name, mention.mark))
+            if mention.dotted:
+                self.hosts.add(mention.dotted)
+
+
+@dataclass
+class Lesson:
+    """`needed` are the rules that change something which a search for whole names would not."""
+
+    findings: Findings
+    needed: tuple[int, ...]
+    has_base64: bool
+    is_binary: bool
+
+
+class Learner:
+    def __init__(self, rules: Sequence[Rule], findings: Findings, is_log: bool = False) -> None:
+        self.findings = findings
+        self.needed: set[Rule] = set()
+        self.has_base64 = False
+        learnt = [rule for rule in rules if not (isinstance(rule, Names) and rule.trust is Trust.KNOWN)]
+        self._wordwise = [rule for rule in learnt if isinstance(rule, Names) and rule.is_wordwise]
+        self._sieve = Sieve(
+            [r for r in learnt if r not in self._wordwise and not (is_log and isinstance(r, Columns))]
+        )
+        self._seen: dict[Names | None, set[bytes]] = {}
+        self._heading = b""
+
+    def read(self, piece: bytes) -> None:
+        stripped = join_wrapped(self._heading + piece)
+        removals, columns, rules = by_type(self._sieve(stripped.text))
+        strip(stripped, removals, columns, self._note_removed)
+        self._heading = stripped.open_heading()
+        for table in stripped.tables:
+            self.needed.add(table.rule)
+            for kind, cell in {(kind, cell) for kind, _, cell in table.cells()}:
+                if kind:
+                    self._take(rule_for_cells(kind), {cell})
+        self._search(rules, stripped.text)
+        words = self._fresh(None, set(stripped.text.translate(_BETWEEN_WORDS).split()))
+        text = b"\n".join([word for word in words if not word.isdigit()])
+        self._search([r for r in self._wordwise if any(n.encode() in text for n in r.needles or [""])], text)
+        self.findings.dotted.update(filter(_MAY_BE_DOTTED.search, set(_DOTTED.findall(text))))
+        self.has_base64 = self.has_base64 or BASE64.search(text) is not None
+
+    def _fresh(self, rule: Names | None, found: set[bytes]) -> set[bytes]:
+        seen = self._seen.setdefault(rule, set())
+        if len(seen) > _MOST_REMEMBERED:
+            seen.clear()
+        found -= seen if len(seen) < len(found) else found & seen
+        seen |= found
+        return found
+
+    def _search(self, rules: Sequence[Names], text: bytes) -> None:
+        backwards = text[::-1] if any(rule.is_backwards for rule in rules) else b""
+        for rule in rules:
+            self._take(rule, values(rule, backwards if rule.is_backwards else text))
+
+    def _take(self, rule: Names, found: set[bytes]) -> None:
+        for value in self._fresh(rule, found):
+            for mention in mentions(rule, value):
+                self.findings.add(mention)
+                is_spelt_otherwise = rule.is_bare or mention.listed or (rule.is_escaped and b"\\" in value)
+                if (
+                    is_spelt_otherwise
+                    or callable(rule.each)
+                    or mention.mark is not None
+                    or _is_left_by_search(mention)
+                ):
+                    self.needed.add(rule)
+
+    def _note_removed(self, rule: Rule, value: bytes) -> None:
+        self.needed.add(rule)
+        if not self._fresh(_REMOVED, {value}):
+            return
+        self.findings.secrets.update(_TOKEN.findall(value))
+        if isinstance(rule, Removed) and rule.is_prose:
+            prose = [value.strip(b"\"' \t\r\n"), *_PERSON.findall(value)]
+            self.findings.prose.update(
+                p for p in prose if _SHORTEST_PROSE <= len(p) < 1000 and b"\n" not in p
+            )
+
+
+_REMOVED = Names(Kind.OTHER, "")
+
+
+def _is_left_by_search(mention: Mention) -> bool:
+    return mention.kind not in (Kind.IP, Kind.MAC) and is_ordinary(mention.name)
+
+
+def learn(part: Part) -> Lesson:
+    rules = rulebook.numbered(part.rules)
+    learner = Learner(rules, Findings(), part.is_log)
+    for piece in pieces(part):
+        if not part.is_log and b"\0" in piece:
+            return Lesson(Findings(), (), False, True)
+        learner.read(piece)
+    needed = [r for r in rules if r in learner.needed or (isinstance(r, Names) and r.trust is Trust.KNOWN)]
+    return Lesson(learner.findings, rulebook.numbers_of(needed), learner.has_base64, False)
+
+
+def learn_from_paths(paths: Iterable[bytes], findings: Findings) -> None:
+    for path in paths:
+        for rule in rulebook.rules_for_paths():
+            for value in values(rule, path[::-1] if rule.is_backwards else path):
+                for mention in mentions(rule, value):
+                    findings.add(mention)

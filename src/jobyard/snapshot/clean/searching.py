@@ -1,0 +1,122 @@
+"""Finds many names at once, in any case, and judges those that stand inside a longer word."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
+
+from .rulebook import vocabulary
+from .tables import Edit
+
+_IS_WORD = tuple(bytes([byte]).isalnum() for byte in range(256))
+_ESCAPE = re.compile(rb"(?:\\[nrt]|%[\da-f]{2}|\\u[\da-f]{4}|\x1b\[[\d;]*m)\Z")
+_WORD_BEFORE = re.compile(rb"[a-z]*\Z")
+_WORD_AFTER = re.compile(rb"[a-z]{0,40}")
+_NUMBERED = re.compile(rb"\d+(?![a-z\d])")
+# A table of transitions is twice as fast, and takes some 200 bytes for each byte of the names.
+_MOST_BYTES_FOR_A_TABLE = 150_000
+
+
+class Search:
+    def __init__(self) -> None:
+        self._numbers: dict[bytes, int] = {}
+        self._new: list[bytes] = []
+        self._is_whole_word: list[bool] = []
+        self._guesses: set[int] = set()
+        self._first: list[bytes] = []
+        self._by_case: dict[bytes, bytes] = {}
+
+    def add(self, forms: Iterable[bytes], new: bytes, is_whole_word: bool, is_guess: bool = False) -> None:
+        """Names that differ only in case keep their own aliases. A guess gives way to any name."""
+        for form in forms:
+            number = self._numbers.setdefault(form.lower(), len(self._new))
+            if number == len(self._new):
+                self._new.append(new)
+                self._first.append(form)
+                self._is_whole_word.append(is_whole_word)
+                if is_guess:
+                    self._guesses.add(number)
+            elif not is_guess:
+                self._is_whole_word[number] &= is_whole_word
+                if form != self._first[number]:
+                    self._by_case[form] = new
+
+    @cached_property
+    def _automaton(self) -> BytesAhoCorasick:
+        is_small = sum(map(len, self._numbers)) < _MOST_BYTES_FOR_A_TABLE
+        implementation = Implementation.DFA if is_small else Implementation.ContiguousNFA
+        return BytesAhoCorasick(self._numbers, MatchKind.LeftmostLongest, implementation)
+
+    @cached_property
+    def _longest(self) -> int:
+        return max(map(len, self._numbers))
+
+    def edits(self, text: bytes) -> list[Edit]:
+        """In order, and apart."""
+        if not self._numbers:
+            return []
+        lower = text.lower() + b"\0"  # which is also what lower[-1] finds before the start
+        found = self._automaton.find_matches_as_indexes(lower)
+        new, is_word = self._new, _IS_WORD
+        edits = [(a, b, new[n]) for n, a, b in found if not (is_word[lower[a - 1]] or is_word[lower[b]])]
+        if len(edits) < len(found):
+            inside = [match for match in found if is_word[lower[match[1] - 1]] or is_word[lower[match[2]]]]
+            if more := [edit for match in inside for edit in self._inside(lower, *match)]:
+                edits = in_order(edits + more)
+        if self._by_case:
+            edits = [(a, b, self._by_case.get(text[a:b], alias)) for a, b, alias in edits]
+        return edits
+
+    def _inside(self, lower: bytes, number: int, start: int, end: int) -> list[Edit]:
+        if self._counts(lower, number, start, end):
+            # A digit would become a part of the alias.
+            return [(start, end, self._new[number] + (b"_" if lower[end : end + 1].isdigit() else b""))]
+        # The match may have hidden a shorter one, or one that begins within it.
+        edits = []
+        for first, last in ((start, end - 1), (start + 1, end + self._longest)):
+            hidden = self._automaton.find_matches_as_indexes(lower[first:last])[:1]
+            if hidden and hidden[0][1] <= (0 if first == start else end - first - 1):
+                edits += self._inside(lower, hidden[0][0], first + hidden[0][1], first + hidden[0][2])
+        return edits
+
+    def _counts(self, lower: bytes, number: int, start: int, end: int) -> bool:
+        is_joined = _IS_WORD[lower[start - 1]] and _IS_WORD[lower[start]]
+        if is_joined and _ESCAPE.search(lower, max(0, start - 12), start):
+            is_joined = False
+        goes_on = _IS_WORD[lower[end]] and _IS_WORD[lower[end - 1]]
+        if not is_joined and not goes_on:
+            return True
+        if self._is_whole_word[number]:
+            is_numbered = lower[start:end].isalpha() and _NUMBERED.match(lower, end) and not is_joined
+            return bool(
+                is_numbered and number not in self._guesses and not _is_systems(lower, start, end, True)
+            )
+        return not _is_systems(lower, start, end, False)
+
+
+def _is_systems(lower: bytes, start: int, end: int, with_digits: bool) -> bool:
+    before = _WORD_BEFORE.search(lower, max(0, start - 40), start)
+    after = (_NUMBERED if with_digits else _WORD_AFTER).match(lower, end)
+    assert before and after
+    return lower[before.start() : after.end()] in vocabulary()
+
+
+def in_order(edits: list[Edit]) -> list[Edit]:
+    """Of two that overlap, one that lies within the other is dropped."""
+    edits.sort()
+    kept: list[Edit] = []
+    reached = 0
+    for edit in edits:
+        if edit[0] >= reached:
+            kept.append(edit)
+        elif edit[1] <= reached:
+            continue
+        elif edit[0] <= kept[-1][0]:
+            kept[-1] = (kept[-1][0], edit[1], edit[2])
+        else:
+            kept.append((reached, edit[1], edit[2]))
+        reached = edit[1]
+    return kept
