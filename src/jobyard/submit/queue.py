@@ -17,6 +17,7 @@ _BARE_NAME = re.compile(rf"\$?\{{?({_VARIABLE.pattern})\}}?")
 _BOUND = r"\s*(-?[0-9]{1,18})?\s*+"
 _SLICE = re.compile(rf"\[{_BOUND}(?::{_BOUND})?(?::{_BOUND})?\](?![^\s(])\s*")
 _KIND = re.compile(r"(files?|dirs?|any)(?:\s+|(?=[(\[]))", re.IGNORECASE | re.ASCII)
+_BYTES_PER_ITEM = 56  # besides its characters
 _FORMS = "write `queue 5`, `queue name in (a b)`, `queue name from list.txt` or `queue name matching *.dat`"
 
 
@@ -105,7 +106,7 @@ def parse_queue(
         context.warnings.add(place, cause, "widen the slice; the first item is number 0")
     repeats = _count(count, definitions)
     check_job_count(repeats * len(rows))
-    context.budget.spend(len(rows) * len(names), sum(map(len, found)))
+    context.budget.spend(len(rows) * len(names), sum(map(len, found)) + _BYTES_PER_ITEM * len(found))
     if table:
         columns = table.columns(found[chosen], len(names))
         items.warn_of_quotes(columns, place, context)
