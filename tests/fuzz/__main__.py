@@ -14,7 +14,14 @@ from pathlib import Path
 
 import atheris
 
-_PARSERS = ["jobyard.classad", "jobyard.submit", "jobyard.logs", "jobyard.units"]
+_PARSERS = [
+    "jobyard.classad",
+    "jobyard.submit",
+    "jobyard.logs",
+    "jobyard.model",
+    "jobyard.drivers",
+    "jobyard.units",
+]
 _SLOW_SECONDS = 5
 
 

@@ -11,6 +11,7 @@ from jobyard.classad.functions import FUNCTIONS
 from jobyard.classad.scopes import SCOPE_NAMES
 from jobyard.logs.parse import Logged, parse
 from jobyard.logs.render import render
+from jobyard.model import attributes
 from jobyard.model.events import TYPE_NUMBERS, Event
 from jobyard.submit.commands import COMMANDS
 from jobyard.submit.dag.keywords import KNOWN
@@ -20,6 +21,7 @@ def _each(text):
     return text.split()
 
 
+_ATTRIBUTES = sorted(attributes.KNOWN)
 _EDGES = [
     *_each("0 -1 255 2147483647 2147483648 9223372036854775807 -9223372036854775808 99999999999999999999"),
     *_each("1e308 1e999 -0.0 0x1.8 NaN \\0 \\377 \\ud800 \\\\"),
@@ -47,6 +49,7 @@ _CLASSAD = [
     *_each('real("INF") real("NaN") absTime("2020-01-02T03:04:05Z") relTime("1+02:03:04") "%Y" "(a*)*\\\\1"'),
 ]
 _SUBMIT = [
+    *(f"\n+{name} = " for name in _ATTRIBUTES),
     *(f"\n{name} = " for name in COMMANDS),
     *_each("$( $$( $(Process) $(Cluster) $(Item) $(DOLLAR) $ENV(ODD) $INT( $REAL( $STRING( $EVAL( $SUBSTR("),
     *_each("$CHOICE( $RANDOM_CHOICE( $RANDOM_INTEGER( $BASENAME( $DIRNAME( $Fpdnxq( ,%5d ,%.3f ,%s [1:3:2]"),
@@ -77,8 +80,9 @@ _WORDS = {
     "text-log": [*_VALUES, "\n...\n", "\n\t", "02/29 23:59:59", "9998-12-31", "1970-01-01", "+23:59"],
     "xml-log": _each("<c> </c> <l> </l> <e> </e> <at> </at> <rt> </rt> <r> </r> <un/> <er/> &amp; inf"),
     "json-log": ['"\\/Expr(', ')\\/"', '{"expr": 1}', "null", "Infinity", "[]", "{}", "\n}\n"],
-    "queue-log": [*_VALUES, *(f"\n{number} " for number in range(101, 108)), "1.0 ", "01.-1 ", "ClaimId "],
-    "history": [*_VALUES, "\n*** ", "\nClusterId = ", "\nProcId = ", "\nOwner = ", "\nClaimId = ", ">#1#2#"],
+    "queue-log": [*_VALUES, *(f"\n{number} " for number in range(101, 108)), "1.0 ", "01.-1 ", "ClaimId "]
+    + [f"\n103 1.0 {name} " for name in _ATTRIBUTES],
+    "history": [*_VALUES, "\n*** ", "\nClaimId = ", ">#1#2#", *(f"\n{name} = " for name in _ATTRIBUTES)],
 }
 _DAGS = [
     b'SPLICE s other\nJOB a node.sub\nPARENT a CHILD s\nVARS s+b v="1"' + NEXT_FILE + b"JOB b node.sub\n",

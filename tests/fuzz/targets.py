@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from unittest import mock
 
+from fuzz import consumers
 from fuzz.confinement import confined
 
 from jobyard import classad
@@ -90,6 +91,8 @@ def _check_submission(submission):
                 classad.from_json(value)
             except InputError as error:
                 raise AssertionError(f"{name} is accepted, and is no ClassAd value: {error}") from None
+    for spec in submission.clusters[:1]:
+        consumers.send_to_clusters(spec, NOW)
 
 
 def submit(data, scratch):
@@ -151,9 +154,11 @@ def _use_event(event):
         assert [type(item) for item in again] == [Logged], f"{written!r} is read as {again}"
 
 
-def _check_batch(left=_NO_JOBS, renewed=(), queued=_NO_JOBS, recorded=_NO_JOBS, markers=()):
+def _vetted(left=_NO_JOBS, renewed=(), queued=_NO_JOBS, recorded=_NO_JOBS, markers=()):
     """The manager refuses a whole batch for one malformed job, which would stall the source for good."""
-    vetted(_through_json(Batch(left, renewed, queued, recorded, dict(markers), True, True, 1, None, [])))
+    return vetted(
+        _through_json(Batch(left, renewed, queued, recorded, dict(markers), True, True, 1, None, []))
+    )
 
 
 def _grow(path, data):
@@ -166,23 +171,27 @@ def _grow(path, data):
 
 def queue_log(data, scratch):
     log = QueueLog(str(scratch / "input"), {(1, 0)}, lambda warning: None)
+    batches = []
     try:
         for _ in _grow(log.path, data):
             log.read()
             while log.has_changes:
-                _check_batch(*log.take())
+                batches.append(_vetted(*log.take()))
     finally:
         log.close()
+    consumers.store_and_show(batches, NOW)
 
 
 def history(data, scratch):
     follower = History(str(scratch / "input"), {}, lambda warning: None)
+    batches = []
     for _ in _grow(follower.path, data):
         is_all = False
         while not is_all:
             recorded, markers, is_all = follower.read()
-            _check_batch(recorded=recorded, markers=markers)
+            batches.append(_vetted(recorded=recorded, markers=markers))
     assert follower.problem is None
+    consumers.store_and_show(batches, NOW)
 
 
 TARGETS = {
@@ -199,7 +208,8 @@ TARGETS = {
 
 
 def prepare(scratch):
-    """The files that the seeds name."""
+    """The files that the seeds name, and a store, which could not be opened in confinement."""
+    consumers.mirror()
     for path in (DATA / "submit").rglob("*"):
         if path.is_file() and path.suffix not in (".sub", ".json", ".md"):
             copy = scratch / path.relative_to(DATA / "submit")
