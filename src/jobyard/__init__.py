@@ -26,8 +26,13 @@ __all__ = [
     "JobyardError",
     "JobyardWarning",
     "Listing",
+    "Manifest",
+    "ManifestEntry",
+    "ManifestProblem",
     "Progress",
+    "SalvageReport",
     "Slot",
+    "Snapshot",
     "Source",
     "Submission",
     "Submitter",
@@ -61,6 +66,7 @@ if TYPE_CHECKING:
         Summary,
     )
     from .client.saving import checkpoint
+    from .doctor.report import SalvageReport
     from .errors import (
         CursorExpiredError,
         ForbiddenError,
@@ -71,6 +77,7 @@ if TYPE_CHECKING:
         UnknownJobError,
         WaitTimeoutError,
     )
+    from .snapshot.reading import Manifest, ManifestEntry, ManifestProblem, Snapshot
 else:
     # Imported on first use: every command and the keeper pass through this file.
     def __getattr__(name: str) -> object:
@@ -80,8 +87,11 @@ else:
             raise AttributeError(f"module 'jobyard' has no attribute {name!r}")
         is_error = name.endswith(("Error", "Warning"))
         elsewhere = {"Client": ".client.client", "checkpoint": ".client.saving"}
+        elsewhere["SalvageReport"] = ".doctor.report"
         reports = ("Daemon", "Engine", "Graph", "Slot", "Submission", "Submitter", "Timeline", "Usage")
         elsewhere |= dict.fromkeys(reports, ".client.report_results")
+        of_snapshots = ("Manifest", "ManifestEntry", "ManifestProblem", "Snapshot")
+        elsewhere |= dict.fromkeys(of_snapshots, ".snapshot.reading")
         module = ".errors" if is_error else elsewhere.get(name, ".client.results")
         return getattr(importlib.import_module(module, __name__), name)
 

@@ -6,6 +6,7 @@ import argparse
 
 from jobyard.yard import Yard
 
+from . import parsing
 from .parsing import Command, Parser, client, whole_number
 from .terminal import note, warn
 
@@ -26,18 +27,22 @@ def _add_arguments(parser: Parser) -> None:
 
 def _console(arguments: argparse.Namespace) -> int:
     from jobyard.console import server
+    from jobyard.console.upstream import Upstream
 
     with server.listen(arguments.port) as listener:
-        client().daemon_start()
+        if not (snapshot := parsing.snapshot):
+            client().daemon_start()
         has_browser, port = server.has_browser(), listener.getsockname()[1]
 
         def announce(address: str) -> None:
             print(address, flush=True)
-            note("Whoever has this address can see and change your jobs. Ctrl-C stops the console.")
+            rights = "see the snapshot's jobs" if snapshot else "see and change your jobs"
+            note(f"Whoever has this address can {rights}. Ctrl-C stops the console.")
             if not has_browser:
                 note(f"From another machine, first run: ssh -N -L {port}:127.0.0.1:{port} THIS_HOST")
 
-        server.serve(Yard(), listener, has_browser and not arguments.no_browser, announce, warn)
+        upstream = Upstream(snapshot.yard if snapshot else Yard(), warn, is_live=not snapshot)
+        server.serve(upstream, listener, has_browser and not arguments.no_browser, announce, warn)
     return 0
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 GROUPS = {
     "Queue work": {
         "run": ("run", "queue a command"),
-        "submit": ("submit", "queue an HTCondor submit file"),
+        "submit": ("submit", "queue an HTCondor submit file or a DAG"),
     },
     "See what happens": {
         "q": ("listing", "list unfinished jobs"),
@@ -69,7 +69,6 @@ _ELSEWHERE = {
     "remove": "rm",
     "resume": "continue",
 }
-_NOT_YET = ("snapshot", "--snapshot")
 
 
 def load(name: str) -> Command:
@@ -81,6 +80,7 @@ def load(name: str) -> Command:
 def _overview() -> str:
     lines = [
         "usage: jobyard COMMAND [OPTIONS]",
+        "       jobyard --snapshot FILE COMMAND [OPTIONS]",
         "",
         "A durable job queue that needs no root and no configuration.",
     ]
@@ -98,11 +98,9 @@ def _overview() -> str:
     return "\n".join(lines)
 
 
-def _unknown(name: str) -> InputError:
+def unknown_command(name: str) -> InputError:
     import difflib
 
-    if name in _NOT_YET:
-        return InputError(f"this version of jobyard has no `{name}`\n  `jobyard --help` lists what it has")
     close = [_ELSEWHERE[name]] if name in _ELSEWHERE else difflib.get_close_matches(name.lower(), COMMANDS, 1)
     hint = f"did you mean `jobyard {close[0]}`?" if close else "`jobyard --help` lists the commands"
     return InputError(f"{name!r} is not a command\n  {hint}")
@@ -122,8 +120,12 @@ def _dispatch(words: list[str]) -> int:
 
         save()
         return 0
+    if words[0].partition("=")[0] == "--snapshot":
+        from .browsing import browse
+
+        return browse(words)
     if words[0] not in COMMANDS:
-        raise _unknown(words[0])
+        raise unknown_command(words[0])
     return load(words[0]).invoke(words[0], words[1:])
 
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from jobyard import clock
 from jobyard.errors import InputError
 from jobyard.units import format_duration, format_megabytes
 
@@ -118,7 +119,7 @@ _COLUMNS: dict[str, dict[str, _Cell]] = {
         "TYPE": _text("type"),
         "PID": _text("pid"),
         "VERSION": _text("version"),
-        "UP": lambda row: format_duration(max(0, time.time() - row["started"])) if row["started"] else "-",
+        "UP": lambda row: format_duration(max(0, clock.now() - row["started"])) if row["started"] else "-",
         "MEMORY": lambda row: _amount("memory", row["statistics"]),
         "HEALTH": _health,
     },

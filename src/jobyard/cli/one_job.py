@@ -6,6 +6,7 @@ import argparse
 import json
 import sys
 
+from . import parsing
 from .parsing import Command, Parser, add_source, client, is_attached
 from .terminal import note, print_json, safe
 
@@ -94,8 +95,9 @@ def _why(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print_json(explanations)
         return 0
+    has_output = not (is_attached(arguments.source) or parsing.snapshot)
     for explanation in explanations:
-        print(describe(explanation, () if is_attached(arguments.source) else last_errors(yard, explanation)))
+        print(describe(explanation, last_errors(yard, explanation) if has_output else ()))
     return 0
 
 

@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import NoReturn
 
+    from jobyard.snapshot.browse.opening import Opened
+
+snapshot: Opened | None = None
+"""What the command reads in place of the yard."""
+
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -52,7 +57,7 @@ class Command:
         self._description = description
         self._examples = examples
         self._add_arguments = add_arguments
-        self._execute = execute
+        self.execute = execute
         self._parse = parse
 
     def parser(self, name: str) -> Parser:
@@ -73,11 +78,11 @@ class Command:
         return arguments
 
     def invoke(self, name: str, words: list[str]) -> int:
-        return self._execute(self.parse(name, words))
+        return self.execute(self.parse(name, words))
 
 
 def client() -> Client:
-    return Client(on_warning=warn)
+    return snapshot.client(warn) if snapshot else Client(on_warning=warn)
 
 
 def whole_number(text: str) -> int:

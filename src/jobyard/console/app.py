@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Awaitable, Callable
 from importlib import resources
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -17,6 +17,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from jobyard.errors import ForbiddenError, InputError, JobyardError, UnknownJobError
+from jobyard.serving import keeping_slashes
 
 from . import live
 from .guard import Keys, failure, guarded
@@ -65,7 +66,8 @@ async def _relay(upstream: Upstream, request: Request) -> Response:
     query = quote(request.scope["query_string"], safe="%&=+,")
     if path == "events":  # the last value counts. /live is the way to follow them
         query += "&follow=false"
-    async with upstream.ask(request.method, f"/v1/{quote(path)}?{query}", await _body(request)) as reply:
+    target = f"/v1/{quote(path, safe='/%')}?{query}"
+    async with upstream.ask(request.method, target, await _body(request)) as reply:
         content = await reply.whole()
     headers = {name: reply.headers[name] for name in _PASSED_ON if name in reply.headers}
     return Response(content, reply.status, headers)
@@ -97,6 +99,11 @@ def make_app(upstream: Upstream, keys: Keys, closing: asyncio.Event) -> ASGIApp:
     async def follow(request: Request) -> Response:
         return StreamingResponse(live.news(upstream, closing), media_type="application/x-ndjson")
 
+    async def output(request: Request) -> Response:
+        if not upstream.is_live:
+            raise InputError("a snapshot does not hold the output of jobs")
+        return await tail(upstream, unquote(request.path_params["id"]), request.path_params["stream"])
+
     def with_token(endpoint: Endpoint) -> Endpoint:
         async def checked(request: Request) -> Response:
             if keys.opens_data(request):
@@ -112,8 +119,9 @@ def make_app(upstream: Upstream, keys: Keys, closing: asyncio.Event) -> ASGIApp:
         Route("/", page),
         Route("/static/{name}", file),
         Route("/live", with_token(follow)),
-        Route("/tail/{id}/{stream}", with_token(lambda request: tail(upstream, **request.path_params))),
+        Route("/tail/{id}/{stream}", with_token(output)),
         Route("/v1/{path:path}", with_token(lambda request: _relay(upstream, request)), methods=[*_RELAYED]),
     ]
     handled = (HTTPException, JobyardError, ClientDisconnect)
-    return guarded(Starlette(routes=routes, exception_handlers=dict.fromkeys(handled, _refuse)))
+    app = Starlette(routes=routes, exception_handlers=dict.fromkeys(handled, _refuse))
+    return guarded(keeping_slashes(app))

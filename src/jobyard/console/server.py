@@ -18,7 +18,6 @@ import uvicorn
 
 from jobyard.errors import InputError
 from jobyard.serving import STOP_SIGNALS, Server, calling_on
-from jobyard.yard import Yard
 
 from .app import make_app
 from .guard import Keys
@@ -74,7 +73,7 @@ def _open_browser(address: str, cleanup: contextlib.ExitStack) -> None:
 
 
 def serve(
-    yard: Yard,
+    upstream: Upstream,
     listener: socket.socket,
     opens_browser: bool,
     announce: Callable[[str], None],
@@ -84,7 +83,7 @@ def serve(
     keys, closing = Keys(port), asyncio.Event()
     address = f"http://127.0.0.1:{port}/?token={keys.token}"
     config = uvicorn.Config(
-        make_app(Upstream(yard, warn), keys, closing),
+        make_app(upstream, keys, closing),
         http="h11",
         ws="none",
         lifespan="off",

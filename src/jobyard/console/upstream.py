@@ -42,8 +42,10 @@ class Reply(NamedTuple):
 
 
 class Upstream:
-    def __init__(self, yard: Yard, warn: Callable[[str], None]) -> None:
+    def __init__(self, yard: Yard, warn: Callable[[str], None], is_live: bool = True) -> None:
         self.yard = yard
+        self.is_live = is_live
+        """False for a snapshot, whose ads name files of another machine."""
         self._warn = warn
         self._next_start = 0.0
         self._start_failure: str | None = None

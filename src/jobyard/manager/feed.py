@@ -117,7 +117,7 @@ def ad_of(store: Reader, row: Row, line: str) -> ClassAd | None:
     if row[2] == NO_JOB:
         return None
     event: dict[str, Any] = json.loads(line)
-    job = store.job(row[2]) if event["source"] == YARD else None
+    job = store.job(row[2]) if event["source"] == YARD or not store.derives_attributes else None
     kind = {"MyType": my_type(event["attrs"].get("EventTypeNumber"))} if job else {}
     return ClassAd(*event_facts(event), kind, job.ad() if job else {})
 

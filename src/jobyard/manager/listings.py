@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import time
 from typing import Any
 
+from jobyard import clock
 from jobyard.model.access import Caller
 from jobyard.model.checkpoints import are_kept, kept
 from jobyard.model.ids import JobId, parse_id
@@ -19,7 +19,7 @@ from .workflows.views import node_counts, workflow_at
 def checkpoints(store: Reader, caller: Caller, text: str) -> list[dict[str, Any]]:
     own_job(store, caller, text, "list the checkpoints of")
     jobs = (job for job in store.jobs(*parse_id(text).keys) if "CheckpointLedger" in job.attrs)
-    return [each for job in jobs if are_kept(job, time.time()) for each in kept(job)]
+    return [each for job in jobs if are_kept(job, clock.now()) for each in kept(job)]
 
 
 def counts_by_name(counts: list[int] | tuple[int, ...]) -> dict[str, int]:

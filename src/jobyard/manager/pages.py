@@ -7,11 +7,11 @@ import functools
 import json
 import math
 import re
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from jobyard import clock
 from jobyard.classad import ClassAd, evaluate, references, truth
 from jobyard.errors import InputError
 from jobyard.model.constraint import constraint_tree
@@ -67,7 +67,7 @@ class Page:
 
     def fill(self, store: Reader, pace: Pace) -> bool:
         """False if it stopped for lack of time."""
-        query, now = self._query, time.time()
+        query, now = self._query, clock.now()
         where = None if query.where is None else constraint_tree(query.where)
         ids = with_members(store, known_ids(store, query.ids), only_queued=query.scope == "queue")
         spans = sorted(span for job_id in ids for span in store.ranges_of(job_id)) or [ALL_KEYS]
@@ -145,7 +145,7 @@ def _matcher(store: Reader, search: Search, ids: list[str]) -> Callable[[Job], b
     is_dropped = functools.lru_cache(256)(store.history.is_dropped)
     named = {job_id.keys[0] for job_id in map(parse_id, ids) if job_id.proc is not None}
     # The SQL takes it for the clock, so no job may give it another meaning.
-    clock = {"CurrentTime": int(now)} if where and "currenttime" in references(where) else None
+    current = {"CurrentTime": int(now)} if where and "currenttime" in references(where) else None
 
     def matches(job: Job) -> bool:
         if (states and job.state not in states) or (is_dropping and is_dropped(job.cluster.id)):
@@ -154,7 +154,7 @@ def _matcher(store: Reader, search: Search, ids: list[str]) -> Callable[[Job], b
             return False
         if where is None:
             return True
-        ad = ClassAd(clock, *job.classad().layers) if clock else job.classad()
+        ad = ClassAd(current, *job.classad().layers) if current else job.classad()
         return truth(evaluate(where, ad, now=now)) is True
 
     return matches

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import re
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from jobyard import clock
 from jobyard.errors import InputError
 from jobyard.units import parse_duration
 
@@ -91,7 +91,7 @@ def parse_since(text: str) -> float:
         return max(0.0, seconds_of(typed))
     with contextlib.suppress(ValueError):
         if ":" not in typed and not typed.isdigit():  # which could be a time of day as well as a duration
-            return max(0.0, time.time() - parse_duration(typed.removesuffix("ago")))
+            return max(0.0, clock.now() - parse_duration(typed.removesuffix("ago")))
     raise InputError(
         f"{text[:80]!r} is not a time\n"
         "  write seconds since 1970, 2026-12-25T09:00, or how long ago, such as 2h"

@@ -2,7 +2,7 @@
 
 import { post } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { plural } from "./format.js";
+import { plural, snapshot } from "./format.js";
 import { message } from "./widgets.js";
 
 const ACTIONS = {
@@ -73,6 +73,7 @@ function begin(verb, subject) {
 
 /** A subject has `name`, `states` and `targets` (as the manager takes them); perhaps `done` and `isOpenEnded`. */
 export function actionButtons(subject) {
+  if (snapshot.taken) return null;
   // Not `disabled`, which would drop the keyboard's focus as soon as the action has worked.
   const button = ([verb, { label, states }]) => {
     const applies = states.some((state) => subject.states.includes(state));

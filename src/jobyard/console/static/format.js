@@ -4,7 +4,9 @@
 const NUMBERS = [0, 1].map((digits) => new Intl.NumberFormat("en", { maximumFractionDigits: digits }));
 const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 
-export const now = () => Date.now() / 1000;
+/** Filled if the console shows a snapshot: when that was `taken`, and its `systems`, the usual one first. */
+export const snapshot = {};
+export const now = () => snapshot.taken ?? Date.now() / 1000;
 export const number = (value, digits = 0) => NUMBERS[digits].format(value);
 export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const capital = (text) => (/^[a-z]+( |$)/.test(text) ? text[0].toUpperCase() + text.slice(1) : text);

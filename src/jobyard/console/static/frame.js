@@ -3,7 +3,7 @@
 import { tell } from "./actions.js";
 import { offerToken, stored } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { clock, now, plain } from "./format.js";
+import { clock, now, plain, snapshot } from "./format.js";
 import { showSheet } from "./keys.js";
 import { go, link } from "./route.js";
 import { message, prose } from "./widgets.js";
@@ -57,16 +57,21 @@ const tool = (id, label, onclick, path) =>
   h("button.quiet", { id, "aria-label": label, title: label, onclick }, icon(path));
 
 function sourcePicker(route, sources) {
-  const names = new Set([
-    "",
-    ...sources.filter(({ kind }) => kind === "schedd").map(({ name }) => name),
-    route.source,
-  ]);
+  const pools = sources.filter(({ kind }) => kind === "schedd").map(({ name }) => name);
+  const [own, ...others] = snapshot.systems ?? ["This yard", ...pools];
+  const names = new Set(["", ...others, route.source]);
   const onchange = ({ target }) =>
     go(link(SECTION_OF[route.name] ?? route.name, null, { source: target.value }));
   const option = (name) =>
-    h("option", { key: name, value: name, selected: name === route.source }, plain(name) || "This yard");
+    h("option", { key: name, value: name, selected: name === route.source }, plain(name) || own);
   return names.size > 1 && h("select", { "aria-label": "Source", onchange }, [...names].map(option));
+}
+
+function pulse(absence) {
+  if (absence) return h("span.pulse", { "data-state": "failed" }, "Not live");
+  if (!snapshot.taken) return h("span.pulse", { "data-state": "succeeded" }, "Live");
+  const taken = new Date(snapshot.taken * 1000).toLocaleDateString("en", { dateStyle: "medium" });
+  return h("span.pulse", { "data-state": "removed" }, `Snapshot of ${taken}, ${clock(snapshot.taken)}`);
 }
 
 export function topBar({ route, sources, absence }) {
@@ -98,7 +103,7 @@ export function topBar({ route, sources, absence }) {
           autocomplete: "off",
         }),
       ),
-      h("span.pulse", { "data-state": absence ? "failed" : "succeeded" }, absence ? "Not live" : "Live"),
+      pulse(absence),
       tool(
         "share",
         "Copy a link to this view",

@@ -15,7 +15,7 @@ import {
 } from "./ads.js";
 import { escape, get, optional } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { duration, megabytes, moment, number, numeric, plain, shortened } from "./format.js";
+import { duration, megabytes, moment, number, numeric, plain, shortened, snapshot } from "./format.js";
 import { loadOutput, outputCard, resetOutput } from "./output.js";
 import { link } from "./route.js";
 import { loadEvents, timelineCard } from "./timeline.js";
@@ -130,6 +130,7 @@ function adCard(ad) {
 
 function view({ ad, why, history, checkpoints, output }, route) {
   const [id, state] = [idOf(ad), why?.[0]?.state ?? stateOf(ad)];
+  const hasOutput = output && !snapshot.taken;
   const isWorkflow = !route.source && Boolean(ad.DAG_File);
   const subject = {
     name: `${isWorkflow ? "workflow" : "job"} ${id}`,
@@ -149,7 +150,7 @@ function view({ ad, why, history, checkpoints, output }, route) {
     h(
       "div.columns",
       {},
-      h("div", {}, timelineCard(history, ad, checkpoints, route), output && outputCard(output, ad)),
+      h("div", {}, timelineCard(history, ad, checkpoints, route), hasOutput && outputCard(output, ad)),
       h("div", {}, card("Details", null, details(ad)), adCard(ad)),
     ),
   ];

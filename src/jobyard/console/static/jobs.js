@@ -15,7 +15,7 @@ import {
 } from "./ads.js";
 import { getPage } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { duration, megabytes, numeric, plain, plural, shortened } from "./format.js";
+import { duration, megabytes, numeric, plain, plural, shortened, snapshot } from "./format.js";
 import { changed, go, link } from "./route.js";
 import { badge, empty, heading, muted, pager, problem, prose, table, tabs, when } from "./widgets.js";
 
@@ -146,7 +146,7 @@ function columnsOf(ads, route, within) {
   const titled = (text, kind) => h(kind, { title: shortened(text, 1000) }, shortened(text, 300));
   const state = (ad) => badge(stateOf(ad), [stateOf(ad), outcomeOf(ad)].filter(Boolean).join(" · "));
   return [
-    !route.source && tickColumn(ads),
+    !route.source && !snapshot.taken && tickColumn(ads),
     sorted("Job", "ClusterId", null, (ad) => h("a.opens", { href: link("job", idOf(ad)) }, idOf(ad))),
     { title: "State", cell: (ad) => h("span", { title: textOf(ad.HoldReason) || null }, state(ad)) },
     sorted("Name", "JobBatchName", "clips", (ad) => titled(nameOf(ad), "span")),

@@ -4,7 +4,7 @@
 import { overlays } from "./actions.js";
 import { Failure, follow, get, offerToken } from "./api.js";
 import { h, patch, redraw, setDrawing } from "./dom.js";
-import { now } from "./format.js";
+import { now, snapshot } from "./format.js";
 import { banner, lockedPage, theme, topBar } from "./frame.js";
 import { job } from "./job.js";
 import { jobs } from "./jobs.js";
@@ -84,6 +84,7 @@ async function loadSurroundings(signal) {
     get("status", {}, signal),
     get("sources", {}, signal),
   ]);
+  Object.assign(snapshot, context.status.snapshot);
   surroundingsAt = now();
   context.standstillSince = context.status.standstill && (context.standstillSince ?? now());
 }
@@ -118,7 +119,8 @@ async function keepFresh(route, signal) {
     await rest(Math.max(SHORTEST_REST_MS, REST_FOR_EACH_MS_OF_LOADING * (performance.now() - began)));
     if (signal.aborted) return;
     // Output grows, and an attached pool changes, with no event.
-    const poll = !context.absence && (pageOf(route).pollMs?.(context.data) || (route.source && POLL_MS));
+    const isLive = !context.absence && !snapshot.taken;
+    const poll = isLive && (pageOf(route).pollMs?.(context.data) || (route.source && POLL_MS));
     await Promise.race([woken, ...(poll ? [rest(poll)] : [])]);
   }
 }

@@ -69,17 +69,22 @@ def _outcome(job: MirroredJob) -> str:
     return how + (f", on attempt {starts}" if starts > 1 else "")
 
 
-def explain(store: Reader, caller: Caller, text: str, now: float, answer: Answer = answer) -> list[dict[str, Any]]:
+def explain(
+    store: Reader, caller: Caller, text: str, now: float, answer: Answer = answer
+) -> list[dict[str, Any]]:
     """One job of each state that the id covers."""
     named, job_id = own_job(store, caller, text, "look into"), parse_id(text)
     if job_id.proc is not None:  # a GlobalJobId may name the earlier of two jobs with one id
-        return [_explanation(named, 1, now)]
+        return [_explanation(named, 1, now, answer)]
     counts = store.counts(job_id)
     states = (State[name] for name in _MOST_TELLING_FIRST.split() if counts[State[name]])
-    return [_explanation(store.first_in_state(state, *job_id.keys), counts[state], now) for state in states]
+    return [
+        _explanation(store.first_in_state(state, *job_id.keys), counts[state], now, answer)
+        for state in states
+    ]
 
 
-def _explanation(job: Job, count: int, now: float) -> dict[str, Any]:
+def _explanation(job: Job, count: int, now: float, answer: Answer) -> dict[str, Any]:
     assert isinstance(job, MirroredJob)
     reason, *steps = answer(job, now)
     return {

@@ -1,0 +1,1 @@
+"""Reads a snapshot as a yard that stands still: its text goes into stores, which the usual routes serve."""
