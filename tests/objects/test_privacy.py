@@ -28,7 +28,7 @@ def test_an_ordinary_user_sees_only_what_others_occupy(server):  # noqa: F811
             client.engines(),
             client.daemons(),
         )
-        reports = (client.usage(by="user,batch"), client.timeline(), client.metrics(), client.submission(3))
+        reports = (client.usage(by="owner,batch"), client.timeline(), client.metrics(), client.submission(3))
         return str([*map(list, lists), *reports])
 
     assert SECRET in everything(alice.client) and SECRET in everything(server.admin.client)
@@ -43,7 +43,7 @@ def test_an_ordinary_user_sees_only_what_others_occupy(server):  # noqa: F811
     rows += bob.transport.get(f"/submissions?page={headers['next-page']}")
     assert [each["id"] for each in rows] == list("54321")
     assert list(bob.client.submissions(name=SECRET)) == bob.client.usage(batch=SECRET) == []
-    assert {(row["user"], row["batch"], row["started"]) for row in bob.client.usage(by="user,batch")} == {
+    assert {(row["owner"], row["batch"], row["started"]) for row in bob.client.usage(by="owner,batch")} == {
         (alice.name, None, 2),
         (bob.name, "bobs", 1),
     }

@@ -44,7 +44,7 @@ def test_usage_by_user_batch_and_period(yard, tmp_path):
 
     assert yard.json("usage", "--source", "pool") == usage()
     assert usage()[0] == {
-        "user": "alice",
+        "owner": "alice",
         "jobs": 2,
         "succeeded": 1,
         "failed": 1,
@@ -59,7 +59,7 @@ def test_usage_by_user_batch_and_period(yard, tmp_path):
         "memory_requested": 1000,
         "memory_used": 250,
     }
-    assert figures(usage(period="day"), "period", "user", "cpu_hours", "jobs") == [
+    assert figures(usage(period="day"), "period", "owner", "cpu_hours", "jobs") == [
         ("2025-12-31", "alice", 2, 0),
         ("2026-01-01", "alice", 6.5, 2),
         ("2026-01-01", "bob", 2, 0),
@@ -72,12 +72,12 @@ def test_usage_by_user_batch_and_period(yard, tmp_path):
         ({"period": "day", "timezone": "Asia/Kolkata", "since": "2026-01-02"}, [("2026-01-02", 1)]),
         ({"period": "day", "since": "2026-01-01", "until": "20260102"}, [("2026-01-01", 8.5)]),
         ({"period": "hour", "batch": "=1+1"}, [("2026-01-01T00:00+00:00", 0.5)]),
-        ({"period": "year", "user": "bob"}, [("2026", 3)]),
+        ({"period": "year", "owner": "bob"}, [("2026", 3)]),
     ):
         assert figures(usage(by=(), **options), "period", "cpu_hours") == expected
     text = yard("usage", "--source", "pool", "--by", "batch", "--csv", text=False).stdout.decode()
     assert figures(csv.DictReader(io.StringIO(text)), "batch", "cpu_hours") == [("", "11"), ("'=1+1", "0.5")]
-    for options in ({"by": "colour"}, {"timezone": "Mars"}, {"since": "1h", "until": "2h"}, {"user": ""}):
+    for options in ({"by": "colour"}, {"timezone": "Mars"}, {"since": "1h", "until": "2h"}, {"owner": ""}):
         with pytest.raises(InputError):
             usage(**options)
 

@@ -73,7 +73,7 @@ async def _acknowledge(call: Call) -> Any:
 @route(
     "POST",
     "/consumers/receipts",
-    "As `acknowledge`, for each cursor in the body, one a line. The body may go on for as long as the reader",
+    "Private. As `acknowledge`, for each cursor in the body, one a line, for as long as the reader goes on",
     Fields({"name": _CONSUMER}, ("name",)),
     reads_lines=True,
 )
@@ -142,10 +142,10 @@ async def _attach(call: Call) -> Any:
         raise InputError("a source has either logs or a schedd\n  attach each under a name of its own")
     if values["schedd"] is not None:
         schedd = Schedd(values["schedd"], values["history"], values["environment"] or {})
-        return await sources.attach_schedd(call.caller, values["name"], schedd)
+        return with_health([await sources.attach_schedd(call.caller, values["name"], schedd)])[0]
     if values["history"] is not None or values["environment"]:
         raise InputError("history and environment go with a schedd, and not with logs")
-    return await sources.attach(call.caller, values["name"], values["logs"])
+    return with_health([await sources.attach(call.caller, values["name"], values["logs"])])[0]
 
 
 @route(

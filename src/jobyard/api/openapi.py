@@ -32,7 +32,8 @@ _ID = {"name": "id", "in": "path", "required": True, "description": "Such as 7 o
 _INFO = {
     "title": "jobyard",
     "version": __version__,
-    "description": "Served on the Unix socket that `jobyard daemon status` names. Replies may gain keys.",
+    "description": "Served on the Unix socket that `jobyard daemon status` names. Replies may gain keys. "
+    "A route or field that is described as private is for jobyard's own client, and may change.",
 }
 
 

@@ -100,7 +100,7 @@ SCHEMAS: dict[str, Schema] = {
         node=TEXT,
         script=_one_of("PRE", "POST"),
     ),
-    "Checkpoint": _object({"job path time": TEXT, "generation size": _WHOLE, "work": _NUMBER}),
+    "Checkpoint": _object({"job path": TEXT, "generation size": _WHOLE, "time work": _NUMBER}),
     "Progress": _object(
         {"counts": _COUNTS, "settled succeeded": _FLAG, "obstacle": _MAYBE_TEXT, "unsuccessful": _TEXTS},
         nodes=_COUNTS,
@@ -116,7 +116,8 @@ SCHEMAS: dict[str, Schema] = {
     ),
     "Consumer": _object(
         {
-            "name cursor acknowledged": TEXT,
+            "name cursor": TEXT,
+            "acknowledged": _NUMBER,
             "kind": _one_of("consumer", "sink"),
             "owner": _MAYBE_TEXT,
             "behind": _WHOLE,
@@ -130,9 +131,8 @@ SCHEMAS: dict[str, Schema] = {
             "patterns warnings": _TEXTS,
             "files": _WHOLE,
             "caught_up": _FLAG,
-            "problem": _MAYBE_TEXT,
+            **_HEALTH,
         },
-        health=_GRADE,
         spool=TEXT,
         history=_MAYBE_TEXT,
         condor_config=_MAYBE_TEXT,
@@ -206,7 +206,7 @@ SCHEMAS: dict[str, Schema] = {
             "memory_requested memory_used": _MEMORY,
         },
         period=TEXT,
-        user=_MAYBE_TEXT,
+        owner=_MAYBE_TEXT,
         batch=_MAYBE_TEXT,
     ),
     "Timeline": _object(

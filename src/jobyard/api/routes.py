@@ -139,14 +139,16 @@ async def _checkpoints(call: Call) -> Any:
     "A part of one job's output, as base64 `data`, and the `size` of the whole; null if there is no file",
     Fields(
         {
-            "stream": text_field("Which output", enum=("Out", "Err"), default="Out"),
+            "stream": text_field("Which output", enum=("stdout", "stderr"), default="stdout"),
             "offset": integer_field("The first byte", 0, 2**59, default=0),
-            "count": integer_field("The most bytes", 0, 8 << 20, default=1 << 20),
+            "limit": integer_field("The most bytes", 0, 8 << 20, default=1 << 20),
         }
     ),
 )
 async def _output(call: Call) -> Any:
-    return await call.manager.output(call.caller, call.values.pop("id"), **call.values)
+    values = call.values
+    attribute = "Err" if values["stream"] == "stderr" else "Out"
+    return await call.manager.output(call.caller, values["id"], attribute, values["offset"], values["limit"])
 
 
 @route(
@@ -160,7 +162,7 @@ async def _output(call: Call) -> Any:
                 "description": "Only the clusters of these jobs; by default, all with unfinished jobs",
             },
             "source": _SOURCE,
-            "also": list_field("Clusters to include although they have finished", _CLUSTER_ID),
+            "also": list_field("Private. Clusters to include although they have finished", _CLUSTER_ID),
             "limit": integer_field(
                 "The most batches to list; all are counted", 0, pages.LARGEST_PAGE, default=1000
             ),

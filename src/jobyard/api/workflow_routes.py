@@ -18,7 +18,7 @@ def _flag(description: str) -> dict[str, Any]:
 @route(
     "POST",
     "/workflows",
-    "Starts a workflow, or carries on the last one of the same files and directory. Replies with its `id`",
+    "Private. Starts a workflow, or carries on the last one of the same files and directory",
     Fields(
         {
             "dag": text_field("The DAG as jobyard's client has parsed it, as JSON text"),

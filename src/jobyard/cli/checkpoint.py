@@ -50,7 +50,7 @@ def _list(ids: list[str], as_json: bool) -> int:
             [
                 each["job"],
                 str(each["generation"]),
-                f"{datetime.fromisoformat(each['time']).astimezone():%Y-%m-%d %H:%M:%S}",
+                f"{datetime.fromtimestamp(each['time']):%Y-%m-%d %H:%M:%S}",
                 format_duration(each["work"]),
                 _size(each["size"]),
                 each["path"],

@@ -24,7 +24,7 @@ def _hours(value: float) -> str:
 
 _USAGE: dict[str, tuple[str, Callable[[Any], str]]] = {
     "period": ("PERIOD", str),
-    "user": ("USER", str),
+    "owner": ("OWNER", str),
     "batch": ("BATCH", str),
     "jobs": ("JOBS", "{:,}".format),
     "failed": ("FAILED", "{:,}".format),
@@ -40,12 +40,12 @@ _SERIES = ("waiting", "running", "cpus", "gpus", "finished", "failed")
 
 def _add_usage(parser: Parser) -> None:
     parser.add_argument(
-        "--by", action="append", metavar="WHAT", help="user (default), batch, user,batch or none"
+        "--by", action="append", metavar="WHAT", help="owner (default), batch, owner,batch or none"
     )
     parser.add_argument("--period", choices=PERIODS, default="all", metavar="UNIT", help=", ".join(PERIODS))
     parser.add_argument("--since", metavar="TIME", help=_WHEN)
     parser.add_argument("--until", metavar="TIME", help="likewise; a date means its beginning")
-    parser.add_argument("--user", metavar="NAME", help="only this user's jobs")
+    parser.add_argument("--owner", metavar="USER", help="only this user's jobs")
     parser.add_argument("--batch", metavar="NAME", help="only jobs with this batch name")
     parser.add_argument("--timezone", metavar="ZONE", help="of periods and dates (default: the manager's)")
     add_source(parser)
@@ -55,9 +55,9 @@ def _add_usage(parser: Parser) -> None:
 
 
 def _usage(arguments: argparse.Namespace) -> int:
-    names = ("period", "since", "until", "user", "batch", "timezone", "source")
+    names = ("period", "since", "until", "owner", "batch", "timezone", "source")
     options = {name: getattr(arguments, name) for name in names}
-    options["by"] = ",".join(arguments.by or ["user"])
+    options["by"] = ",".join(arguments.by or ["owner"])
     if arguments.csv:
         sys.stdout.buffer.write(client().usage_csv(**options).encode())
         return 0
@@ -138,7 +138,7 @@ COMMANDS = {
         "Reports CPU and GPU hours, waiting time, and requested against used memory.",
         [
             "jobyard usage --since 30d",
-            "jobyard usage --by user,batch --period month --csv > usage.csv",
+            "jobyard usage --by owner,batch --period month --csv > usage.csv",
             "jobyard usage --source pool --period week --json",
         ],
         _add_usage,

@@ -43,7 +43,7 @@ class EventClient(ClientBase):
         since: Time | None = None,
         consumer: str | None = None,
         where: str | None = None,
-        source: str = "yard",
+        source: str | None = None,
         timeout: float | None = None,
     ) -> Generator[Event]:
         """Events in order: those so far, or with `follow` for ever, across restarts of the manager.
@@ -54,6 +54,7 @@ class EventClient(ClientBase):
         """
         if after == "now":  # the moment of this call, and not of the first `next`
             after = self._transport.get("/summary?limit=0")["cursor"]
+        source = "yard" if source is None else source
         subscription = self._subscribe(ids, follow, after, since, consumer, where, source)
         subscription.deadline = None if timeout is None else time.monotonic() + timeout
         decode = json.JSONDecoder().raw_decode

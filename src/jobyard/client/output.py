@@ -44,7 +44,7 @@ class Output:
                 return read_part(self.path, offset, count)
             except OSError as error:
                 raise JobyardError(f"cannot read {self.path}: {error.strerror}") from None
-        query = {"stream": self._stream, "offset": offset, "count": count}
+        query = {"stream": f"std{self._stream.lower()}", "offset": offset, "limit": count}
         part = self._transport.get(with_query(self._route, query))
         return None if part["size"] is None else (a2b_base64(part["data"]), part["size"])
 

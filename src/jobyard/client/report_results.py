@@ -85,7 +85,7 @@ class Daemon(_Checked):
 
 class Usage(TypedDict):
     period: NotRequired[str]
-    user: NotRequired[str | None]
+    owner: NotRequired[str | None]
     batch: NotRequired[str | None]
     jobs: int
     """Those that finished."""

@@ -68,9 +68,10 @@ class ReportClient(ClientBase):
             if not (page := headers.get("next-page")):
                 return
 
-    def submission(self, id: Id, *, jobs: int = 100, source: str | None = None) -> Submission:
+    def submission(self, submission_id: Id, *, jobs: int = 100, source: str | None = None) -> Submission:
         """By its own id, or that of any of its clusters or jobs."""
-        found: Submission = self._ask(f"/submissions/{escape(id_texts([id])[0])}", jobs=jobs, source=source)
+        path = f"/submissions/{escape(id_texts([submission_id])[0])}"
+        found: Submission = self._ask(path, jobs=jobs, source=source)
         return found
 
     def submitters(self, *, source: str | None = None) -> list[Submitter]:
@@ -90,25 +91,25 @@ class ReportClient(ClientBase):
     def usage(
         self,
         *,
-        by: str | Sequence[str] = "user",
+        by: str | Sequence[str] = "owner",
         period: Period = "all",
         since: float | str | None = None,
         until: float | str | None = None,
-        user: str | None = None,
+        owner: str | None = None,
         batch: str | None = None,
         timezone: str | None = None,
         source: str | None = None,
     ) -> list[Usage]:
-        """`by` has "user", "batch", both or neither. Jobs that still run count as far as they have come."""
+        """`by` has "owner", "batch", both or neither. Jobs that still run count as far as they have come."""
         groups = by if isinstance(by, str) else list(by) or "none"
         times = {"period": period, "since": since, "until": until, "timezone": timezone}
-        return list(self._ask("/usage", by=groups, user=user, batch=batch, source=source, **times))
+        return list(self._ask("/usage", by=groups, owner=owner, batch=batch, source=source, **times))
 
     def usage_csv(self, **options: Any) -> str:
         """Takes the options of `usage`. No cell is a formula, whatever users have named their batches."""
         from jobyard.model.exports import as_csv, usage_columns
 
-        rows, by = self.usage(**options), options.get("by", "user")
+        rows, by = self.usage(**options), options.get("by", "owner")
         groups = (by if isinstance(by, str) else ",".join(by)).split(",")
         return as_csv(usage_columns(groups, options.get("period", "all")), rows)
 
@@ -124,9 +125,9 @@ class ReportClient(ClientBase):
         found: Timeline = self._ask("/timeline", since=since, until=until, points=points, source=source)
         return found
 
-    def graph(self, workflow: Id, *, limit: int = 2000) -> Graph:
+    def graph(self, workflow_id: Id, *, limit: int = 2000) -> Graph:
         """Its first `limit` nodes with their states, and the joins between them."""
-        found: Graph = self._ask(f"/workflows/{escape(id_texts([workflow])[0])}/graph", limit=limit)
+        found: Graph = self._ask(f"/workflows/{escape(id_texts([workflow_id])[0])}/graph", limit=limit)
         return found
 
     def metrics(self) -> str:

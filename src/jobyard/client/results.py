@@ -1,4 +1,7 @@
-"""What `Client` returns: plain dictionaries, the same as the JSON. They may gain keys."""
+"""What `Client` returns: plain dictionaries, the same as the JSON. They may gain keys.
+
+A time is seconds since 1970, except an event's.
+"""
 
 from typing import Any, Literal, NotRequired, TypedDict
 
@@ -19,9 +22,9 @@ class Counts(TypedDict):
 
 class Batch(TypedDict):
     name: str | None
-    owner: str
+    owner: str | None
     command: list[str]
-    submitted: int
+    submitted: float | None
     clusters: list[int]
     counts: Counts
     nodes: NotRequired[Counts]
@@ -60,19 +63,20 @@ class Event(TypedDict):
 
 class Consumer(TypedDict):
     name: str
-    health: NotRequired[Literal["ok", "warning", "error"]]
+    health: Literal["ok", "warning", "error"]
     kind: Literal["consumer", "sink"]
     owner: str | None
     cursor: str
     behind: int
     """How many events the yard has stored since, whether or not they are for it."""
-    acknowledged: str
+    acknowledged: float
+    """When it last moved."""
     problem: str | None
 
 
 class Source(TypedDict):
     name: str
-    health: NotRequired[Literal["ok", "warning", "error"]]
+    health: Literal["ok", "warning", "error"]
     kind: str
     owner: str
     patterns: list[str]
@@ -125,7 +129,7 @@ class Checkpoint(TypedDict):
     generation: int
     path: str
     """Its folder."""
-    time: str
+    time: float
     work: float
     """The seconds of running that it holds."""
     size: int

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 
 from jobyard.errors import InputError
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 class WorkflowClient(ClientBase):
     def submit_dag(
         self,
-        file: Text,
+        file: Text | Sequence[Text],
         assignments: Mapping[str, object] | Sequence[str] = (),
         *,
         engine: str | None = None,
@@ -33,15 +34,14 @@ class WorkflowClient(ClientBase):
         rescue: bool | int = True,
         use_dag_dir: bool = False,
         always_run_post: bool = False,
-        others: Sequence[Text] = (),
         attributes: Mapping[str, Any] | None = None,
     ) -> int:
         """Starts the workflow in a DAGMan file, and returns its cluster id once that is on disk.
 
         If the file's last run from this directory is unfinished, that one's id is returned. If it failed or
         was removed, its finished nodes stay done, unless `force` is set. A limit of 0 is no limit. `rescue`
-        is whether to follow DAGMan's newest rescue file, or the number of one. `others` are more files of
-        the same workflow, and `attributes` are for its own job.
+        is whether to follow DAGMan's newest rescue file, or the number of one. A list of files makes one
+        workflow. `attributes` are for its own job.
         """
         began = time.time()
         from jobyard.model import workflow
@@ -51,9 +51,12 @@ class WorkflowClient(ClientBase):
         from .dags import DagFile
 
         refuse_empty(name=name)
+        files = [file] if isinstance(file, (str, bytes, os.PathLike)) else list(file)
+        if not files:
+            raise InputError("name a DAG file")
         with collector_paused():
             dag_file = DagFile(
-                file, assignments, others, not force if rescue is True else rescue, use_dag_dir
+                files[0], assignments, files[1:], not force if rescue is True else rescue, use_dag_dir
             )
             parsed = dag_file.request()
         numbers = {

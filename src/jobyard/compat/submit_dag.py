@@ -49,8 +49,7 @@ def _submit_dag(arguments: Arguments, warn: Warn) -> int:
     was_under_way, reader = _under_way(log)
     post = arguments.last("alwaysrunpost", "dontalwaysrunpost")
     cluster = yard.submit_dag(
-        path,
-        others=others,
+        [path, *others],
         force="force" in arguments,
         name=attributes.pop("JobBatchName", None),
         priority=attributes.pop("JobPrio", 0),

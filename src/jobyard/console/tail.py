@@ -24,8 +24,8 @@ async def _read(
 ) -> tuple[bytes, int] | None:
     """The user's own file is read here, as `jobyard logs` does: the manager would start a clerk each time."""
     if ad.get("OwnerUid", os.geteuid()) != os.geteuid():
-        job, query = f"{ad['ClusterId']}.{ad['ProcId']}", f"stream={stream}&offset={offset}&count={count}"
-        part = await upstream.get(f"/v1/jobs/{job}/output?{query}")
+        query = f"stream=std{stream.lower()}&offset={offset}&limit={count}"
+        part = await upstream.get(f"/v1/jobs/{ad['ClusterId']}.{ad['ProcId']}/output?{query}")
         return None if part["size"] is None else (a2b_base64(part["data"]), part["size"])
     path = as_native(os.path.join(ad.get("Iwd", "/"), ad.get(stream) or os.devnull))
     try:

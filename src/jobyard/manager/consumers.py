@@ -7,7 +7,6 @@ from typing import Any
 from jobyard.errors import CursorExpiredError, InputError
 from jobyard.host import name_of
 from jobyard.model.access import Caller
-from jobyard.model.events import iso_time
 from jobyard.model.subscription import Selection, check_name
 from jobyard.store.reader import Reader
 from jobyard.store.turn import Turn
@@ -88,7 +87,7 @@ def listing(store: Reader, caller: Caller, sinks: dict[str, str | None]) -> list
                 "owner": None if is_sink else caller.name if uid is None else name_of(uid),
                 "cursor": cursor_of(store.meta("yard_id"), seq),
                 "behind": head - seq,
-                "acknowledged": iso_time(updated),
+                "acknowledged": round(updated, 3),
                 "problem": problem,
             }
         )

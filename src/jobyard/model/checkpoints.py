@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from .events import Event, iso_time
+from .events import Event
 from .job import UNFINISHED, Job, State
 
 SETTINGS = (
@@ -95,7 +95,7 @@ def kept(job: Job) -> list[dict[str, Any]]:
                 "job": job.id,
                 "generation": int(each["number"]),
                 "path": str(each["path"]),
-                "time": iso_time(each["time"]),
+                "time": round(each["time"], 3),
                 "work": round(each["work"], 3),
                 "size": int(each["size"]),
             }

@@ -8,7 +8,7 @@ from typing import Any
 
 PROMETHEUS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
-GROUPS = ("user", "batch")
+GROUPS = ("owner", "batch")
 PERIODS = ("all", "hour", "day", "week", "month", "year")
 FIGURES = (
     *("jobs", "succeeded", "failed", "removed", "started", "wall_hours", "cpu_hours", "cpu_hours_used"),

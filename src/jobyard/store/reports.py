@@ -30,7 +30,7 @@ class Reports(View):
     ) -> Iterator[tuple[str | None, str, Sequence[float]]]:
         """The owner, the batch and the MEASURES of each group. Others' batches have no name."""
         name = "batch" if self._caller.is_admin else """iif(uid = ?5 AND owner = ?6, batch, '""')"""
-        groups = ("owner" if "user" in by else "'null'", name if "batch" in by else """'""'""")
+        groups = ("owner" if "owner" in by else "'null'", name if "batch" in by else """'""'""")
         sql = f"""SELECT {", ".join(groups)}, {_SUMS} FROM usage
                   WHERE hour >= ?1 AND hour < ?2 AND owner = coalesce(?3, owner)
                   AND {name} = coalesce(?4, {name})

@@ -9,7 +9,7 @@ import { empty, heading, muted, table, tabs } from "./widgets.js";
 const MOST_ROWS = 500;
 const GROUPS = [
   ["", "Batch"],
-  ["user", "User"],
+  ["owner", "Owner"],
   ["day", "Day"],
 ];
 const RANGES = [
@@ -23,8 +23,8 @@ function queryOf({ source, query }) {
   const timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const by =
     query.by === "day"
-      ? { by: "user", period: "day", timezone }
-      : { by: query.by || "user,batch", period: "all" };
+      ? { by: "owner", period: "day", timezone }
+      : { by: query.by || "owner,batch", period: "all" };
   return { source, since: query.range || "7d", ...by };
 }
 
@@ -75,7 +75,7 @@ function view(rows, route) {
             [
               label("Day", "period"),
               label("Batch", "batch"),
-              label("User", "user"),
+              label("Owner", "owner"),
               figure("Jobs ended", "jobs", number),
               figure("Failed", "failed", number),
               figure("CPU hours booked", "cpu_hours", hours),

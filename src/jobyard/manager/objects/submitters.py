@@ -38,7 +38,7 @@ def present(store: Reader, caller: Caller) -> list[tuple[Submitter, Row]]:
 def listing(store: Reader, caller: Caller, now: float, effort: Effort) -> list[tuple[Submitter, Row]]:
     """The rows still lack their limits and health."""
     lately = {
-        row["user"]: row
+        row["owner"]: row
         for row in usage.report(store, caller, usage.Query(since=str(now - _DAY)), now, effort)
     }
     rows = []

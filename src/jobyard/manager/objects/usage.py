@@ -32,11 +32,11 @@ _Key = tuple[int, str | None, str]
 
 @dataclass
 class Query:
-    by: Sequence[str] = ("user",)
+    by: Sequence[str] = ("owner",)
     period: str = "all"
     since: str | None = None
     until: str | None = None
-    user: str | None = None
+    owner: str | None = None
     batch: str | None = None
     timezone: str | None = None
 
@@ -116,7 +116,7 @@ def report(store: Reader, caller: Caller, query: Query, now: float, effort: Effo
                     "  ask for a shorter time, longer periods, or one user"
                 )
         for owner, batch in effort.paced(sorted(groups, key=lambda group: (group[0] or "", group[1]))):
-            row = {"period": label, "user": owner, "batch": batch or None, **_figures(groups[owner, batch])}
+            row = {"period": label, "owner": owner, "batch": batch or None, **_figures(groups[owner, batch])}
             if any(row[name] for name in FIGURES):  # a retry takes back all that its job was charged
                 rows.append({name: row[name] for name in columns})
 
@@ -124,7 +124,7 @@ def report(store: Reader, caller: Caller, query: Query, now: float, effort: Effo
 def _parts(
     view: Reports, query: Query, hours: range, queued: list[tuple[_Key, list[float]]]
 ) -> Iterator[tuple[str | None, str, Sequence[float]]]:
-    yield from view.usage(hours, query.by, query.user, query.batch)
+    yield from view.usage(hours, query.by, query.owner, query.batch)
     while queued and queued[-1][0][0] in hours:
         (_, owner, batch), sums = queued.pop()
         yield owner, batch, sums
@@ -134,9 +134,9 @@ def _of_the_queue(jobs: Iterator[Job], query: Query, now: float) -> list[tuple[_
     """The latest hour first."""
     sums = Sums()
     for record in filter(None, (record_of(job, now) for job in jobs)):
-        if query.user in (None, record.owner) and query.batch in (None, record.batch):
+        if query.owner in (None, record.owner) and query.batch in (None, record.batch):
             owner, batch = (
-                record.owner if "user" in query.by else None,
+                record.owner if "owner" in query.by else None,
                 record.batch if "batch" in query.by else "",
             )
             sums.add(record._replace(owner=owner, batch=batch, uid=None))
