@@ -85,6 +85,9 @@ _WORDS = {
     "history": [*_VALUES, "\n*** ", "\nClaimId = ", ">#1#2#", *(f"\n{name} = " for name in _ATTRIBUTES)],
 }
 _DAGS = [
+    b"JOB a node.sub\nJOB b node.sub\nPARENT a CHILD b" + NEXT_FILE + b"DONE a\nRETRY b 2\n",
+    b'JOB a {\nshell = echo $(v)\n}\nVARS a APPEND v="1"\nSCRIPT DEFER 1 2 POST a job.sh $RETURN\n',
+    b"FINAL a node.sub DIR .\nNODE_STATUS_FILE status 5 ALWAYS-UPDATE\nDOT picture UPDATE INCLUDE other\n",
     b'SPLICE s other\nJOB a node.sub\nPARENT a CHILD s\nVARS s+b v="1"' + NEXT_FILE + b"JOB b node.sub\n",
     b"JOB a node.sub\nINCLUDE other\nCATEGORY a c\nMAXJOBS c 1" + NEXT_FILE + b"ABORT-DAG-ON a 1 RETURN 2\n",
     b"JOB a node.sub\nSUBDAG EXTERNAL b other\nPRE_SKIP a 1" + NEXT_FILE + b"DONE a\nRETRY b 2\n",

@@ -122,7 +122,8 @@ def dag(data, scratch):
             description = None if node.inline is None else found.descriptions[node.inline]
             options = {"cwd": str(scratch), "environ": _ENVIRON, "new_cluster_id": lambda: 7}
             _check_submission(dags.read_node_jobs(node, NodeRun(6), description=description, **options))
-    dags.apply_rescue(found, "other", cwd=str(scratch))
+    if b"DONE" in data.partition(NEXT_FILE)[2]:
+        dags.apply_rescue(found, "other", cwd=str(scratch))
 
 
 def _events(items):
@@ -215,6 +216,7 @@ def prepare(scratch):
             copy = scratch / path.relative_to(DATA / "submit")
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(path.read_bytes())
+    shutil.copytree(DATA / "dag", scratch, dirs_exist_ok=True)
     os.chmod(scratch / "job.sh", 0o755)
     (scratch / "bin").mkdir(exist_ok=True)
     for name in ("echo", "sh", "sleep", "true"):
