@@ -27,7 +27,7 @@ from .protocol import encode_line
 from .spawn import IGNORED_BY_PYTHON, CannotStartError, Launch, grouping
 
 FORMAT = 1
-NOTES = 5
+ORDERS, RECEIPT, NOTES = 3, 4, 5
 # Blocked until the runner is ready for them, and harmless if it never is.
 REQUEST_SIGNAL, EVICTION_SIGNAL = signal.SIGURG, signal.SIGWINCH
 
@@ -39,33 +39,53 @@ _LARGEST_NOTE = 1 << 18
 _TELLING_SECONDS = 5.0
 
 
+def orders_of(attempt: int, launch: Launch, environment: dict[str, str]) -> bytes:
+    return encode_line({"format": FORMAT, "attempt": attempt, "launch": launch, "environment": environment})
+
+
 def start_runner(attempt: int, launch: Launch, environment: dict[str, str], notes: int) -> tuple[int, int]:
     """Returns its pid, and the descriptor for `read_receipt`."""
-    orders = {"format": FORMAT, "attempt": attempt, "launch": launch, "environment": environment}
-    command = python_command(STANDARD_LIBRARY_ONLY, "runner.sandbox.main", "runner")
     own_environment = {**os.environ, system.TAG_VARIABLE: environment[system.TAG_VARIABLE]}
     files: list[int] = []
     try:
         files += (_nameless_file() for _ in range(2))
-        os.pwrite(files[0], encode_line(orders), 0)
-        actions = [(os.POSIX_SPAWN_DUP2, files[0], 3), (os.POSIX_SPAWN_DUP2, files[1], 4)]
-        actions.append((os.POSIX_SPAWN_DUP2, notes, NOTES))
-        pid = os.posix_spawn(
-            sys.executable,
-            command,
-            own_environment,
-            file_actions=actions,
-            **grouping(launch),
-            setsigmask=(REQUEST_SIGNAL, EVICTION_SIGNAL),
-            setsigdef=IGNORED_BY_PYTHON,
-        )
-        return pid, _parked(files[1])
+        os.pwrite(files[0], orders_of(attempt, launch, environment), 0)
+        return _spawn("main", own_environment, [*files, notes], grouping(launch)), _parked(files[1])
     except OSError as error:
         message = f"cannot start the runner with {sys.executable}: {error.strerror}"
         raise CannotStartError("program", error.errno or errno.EIO, message) from None
     finally:
         for descriptor in files:
             os.close(descriptor)
+
+
+def start_template(requests: int, notes: int) -> int:
+    high = fcntl.fcntl(requests, fcntl.F_DUPFD_CLOEXEC, NOTES + 1)
+    try:
+        # The receipt's place is kept filled, so that no other file lands there.
+        return _spawn("template", dict(os.environ), [high, notes, notes], {"setsid": True})
+    finally:
+        os.close(high)
+
+
+def _spawn(module: str, environment: dict[str, str], files: list[int], options: dict[str, Any]) -> int:
+    return os.posix_spawn(
+        sys.executable,
+        python_command(STANDARD_LIBRARY_ONLY, f"runner.sandbox.{module}", "runner"),
+        environment,
+        file_actions=[(os.POSIX_SPAWN_DUP2, *pair) for pair in zip(files, (ORDERS, RECEIPT, NOTES))],
+        **options,
+        setsigmask=(REQUEST_SIGNAL, EVICTION_SIGNAL),
+        setsigdef=IGNORED_BY_PYTHON,
+    )
+
+
+def new_receipt() -> int:
+    low = system.nameless_file()
+    try:
+        return _parked(low)
+    finally:
+        os.close(low)
 
 
 def _nameless_file() -> int:

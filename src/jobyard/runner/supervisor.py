@@ -15,6 +15,7 @@ from .attempt import NEVER, Attempt, signal_all
 from .handoff import Inbox, start_runner
 from .journal import Journal
 from .protocol import Report, Tags
+from .spares import Spares
 from .spawn import CannotStartError, Launch, spawn
 from .system import Process
 from .usage import UsageWatch
@@ -39,6 +40,7 @@ class Supervisor:
         self.outbox: list[Report] = []
         self.outbox_is_urgent = False
         self.inbox = Inbox()
+        self._spares = Spares(self.inbox.for_runners)
         self._tags = tags
         self._journal = journal
         self._offers: dict[str, deque[_Offer]] = {}
@@ -84,6 +86,7 @@ class Supervisor:
 
     def hello(self, settings: dict[str, Any]) -> None:
         system.confine_to_cpus(settings["cpus"])
+        self._spares.dismiss()
         self._offers.clear()
         self._offers_expire_at.clear()
         lanes = [[lane, *booking] for lane, booking in self._lanes.items()]
@@ -157,6 +160,7 @@ class Supervisor:
             self.rewrite_journal()
 
     def shut_down(self) -> None:
+        self._spares.dismiss()
         self.revoke([offer.attempt for offers in self._offers.values() for offer in offers])
         for attempt in self._attempts:
             self.evict(attempt, protocol.LOST)
@@ -176,6 +180,8 @@ class Supervisor:
                 own_kb = system.peak_kilobytes(resource.getrusage(resource.RUSAGE_SELF))
                 attempt.record_exit(status, usage, own_kb + 1024)
                 exited.append(attempt)
+            else:
+                self._spares.note_exit(pid)
         return exited
 
     def take_notes(self) -> None:
@@ -188,7 +194,7 @@ class Supervisor:
         if not exited:
             return
         now = time.monotonic()
-        clean = not system.may_have_orphans(self._leaders)
+        clean = not system.may_have_orphans([*self._leaders, *self._spares.pids()])
         for attempt in exited:
             attempt.is_empty = clean
             if attempt.is_over(now):
@@ -204,6 +210,8 @@ class Supervisor:
         if self._usage_grew:
             self._usage_grew = False
             self._judge_usage(now)
+        if now >= self._spares.expire_at:
+            self._spares.dismiss()
         for group in [group for group, at in self._offers_expire_at.items() if at <= now]:
             self.revoke([offer.attempt for offer in self._offers[group]])
             del self._offers[group], self._offers_expire_at[group]
@@ -213,7 +221,8 @@ class Supervisor:
                 attempt.step(trees.get(attempt.tag, []), now)
                 if attempt.is_over(now):
                     self._finish(attempt)
-        return min([*map(Attempt.next_step_at, self._timed), *self._offers_expire_at.values()], default=NEVER)
+        expiries = self._spares.expire_at, *self._offers_expire_at.values()
+        return min([*map(Attempt.next_step_at, self._timed), *expiries])
 
     def _suspend_and_continue(self) -> None:
         """For all attempts together, since each search reads the whole process table."""
@@ -277,7 +286,8 @@ class Supervisor:
         system.tag_next_children(tag)
         try:
             if launch.get("sandbox"):
-                pid, receipt = start_runner(offer.attempt, launch, environment, self.inbox.for_runners)
+                orders = offer.attempt, launch, environment
+                pid, receipt = self._spares.take(*orders) or start_runner(*orders, self.inbox.for_runners)
             else:
                 pid, receipt = spawn(launch, environment), None
         except CannotStartError as error:
@@ -295,4 +305,6 @@ class Supervisor:
         self._unforgotten[offer.attempt] = [started]
         self.outbox.append(started)
         self._usage.notice()
+        if attempt.has_runner:
+            self._spares.replenish()
         return True

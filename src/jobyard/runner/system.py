@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import functools
 import os
 import resource
 import signal
@@ -103,9 +104,12 @@ def tag_next_children(tag: int | None) -> None:
         resource.setrlimit(_RLIMIT_LOCKS, (unlimited if tag is None else tag, unlimited))
 
 
-def give_own_tag(pid: int) -> None:
-    with contextlib.suppress(OSError):
+def give_own_tag(pid: int) -> bool:
+    try:
         resource.prlimit(pid, _RLIMIT_LOCKS, resource.getrlimit(_RLIMIT_LOCKS))
+    except OSError:
+        return False
+    return True
 
 
 def tag_of(pid: int) -> int | None:
@@ -187,17 +191,28 @@ def kill_tagged(is_ours: Callable[[int], bool]) -> bool:
     return bool(trees)
 
 
+@functools.cache
+def load_prctl() -> Callable[..., int] | None:
+    with contextlib.suppress(ImportError):  # some builds of Python lack ctypes
+        import ctypes
+
+        return ctypes.CDLL(None).prctl if _LINUX else None
+    return None
+
+
 def adopt_orphans() -> None:
     """Makes this process the parent of every descendant that loses its own."""
-    if _LINUX:
-        with contextlib.suppress(ImportError):  # some builds of Python lack ctypes
-            import ctypes
-
-            global _adopting
-            _adopting = ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+    global _adopting
+    if prctl := load_prctl():
+        _adopting = prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
 
 
 _adopting = False
+
+
+def can_adopt_and_tag() -> bool:
+    """Whether a process that another has forked can become a child of ours, with a tag."""
+    return _adopting and _TAG_FITS_LIMIT
 
 
 def may_have_orphans(known_children: Collection[int]) -> bool:

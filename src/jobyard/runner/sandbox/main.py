@@ -9,7 +9,7 @@ import os
 import signal
 from typing import Any
 
-from ..handoff import FORMAT, NOTES
+from ..handoff import FORMAT, NOTES, ORDERS, RECEIPT
 from ..spawn import CannotStartError, Launch
 from . import inputs, outputs, program, spool
 from .delivery import deliver
@@ -19,22 +19,28 @@ from .outputs import Outputs
 from .plan import INPUT, OUTPUT, Plan, ProblemError, Transfer, reason_of, scratch_variables
 from .stop import Interrupted, Stop
 
-_ORDERS, _RECEIPT = 3, 4
 _MOST_PROBLEMS_TOLD = 5
 
 
 def main() -> None:
-    for descriptor in (_RECEIPT, NOTES):
+    carry_out(read_orders())
+
+
+def read_orders() -> Any:
+    with open(ORDERS, "rb") as file:
+        return json.load(file)
+
+
+def carry_out(orders: dict[str, Any]) -> None:
+    for descriptor in (RECEIPT, NOTES):
         with contextlib.suppress(OSError):
             os.set_inheritable(descriptor, False)
-    with open(_ORDERS, "rb") as file:
-        orders = json.load(file)
     if orders["format"] == FORMAT:
         receipt = _Attempt(orders["attempt"], orders["launch"], orders["environment"]).run()
     else:
         message = "its keeper is newer than its runner; run `jobyard daemon stop --kill-jobs`"
         receipt = {"problem": ProblemError("program", errno.EPROTO, message).problem}
-    with open(_RECEIPT, "w") as file:
+    with open(RECEIPT, "w") as file:
         json.dump({"format": FORMAT, **receipt}, file)
     os._exit(0)  # Python's own exit would restore the default signal handlers first, and takes 3 ms
 
