@@ -16,7 +16,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from measuring import Figure, Yard, fresh_yard, main, seconds_of, sized, spread
+from measuring import SIZE, Figure, Yard, fresh_yard, main, seconds_of, sized, spread
 
 import jobyard
 
@@ -125,7 +125,7 @@ def history(rounds: int, directory: str | None) -> Iterator[Figure]:
                 times[0].append(between - began)
                 times[1].append(time.perf_counter() - between)
                 ids = [[ad["GlobalJobId"] for ad in json.loads(text)] for text in (printed, expected)]
-                assert ids[0] and ids[0] == ids[1]
+                assert ids[0] == ids[1] and (ids[0] or SIZE < 1)
             mine, other = map(statistics.median, times)
             measured = f"{mine * 1000:,.0f} ms against {other * 1000:,.0f} ms: {other / mine:.0f} times"
             yield Figure(f"By {what}, {len(ids[0]):,} found", measured, "10 times", other >= 10 * mine)
