@@ -33,6 +33,7 @@ __all__ = [
     "SalvageReport",
     "Slot",
     "Snapshot",
+    "SnapshotReport",
     "Source",
     "Submission",
     "Submitter",
@@ -43,6 +44,9 @@ __all__ = [
     "Usage",
     "WaitTimeoutError",
     "checkpoint",
+    "clean_snapshot",
+    "reveal_names",
+    "take_snapshot",
 ]
 
 TYPE_CHECKING = False
@@ -78,6 +82,7 @@ if TYPE_CHECKING:
         WaitTimeoutError,
     )
     from .snapshot.reading import Manifest, ManifestEntry, ManifestProblem, Snapshot
+    from .snapshot.taking import SnapshotReport, clean_snapshot, reveal_names, take_snapshot
 else:
     # Imported on first use: every command and the keeper pass through this file.
     def __getattr__(name: str) -> object:
@@ -92,6 +97,8 @@ else:
         elsewhere |= dict.fromkeys(reports, ".client.report_results")
         of_snapshots = ("Manifest", "ManifestEntry", "ManifestProblem", "Snapshot")
         elsewhere |= dict.fromkeys(of_snapshots, ".snapshot.reading")
+        of_taking = ("SnapshotReport", "clean_snapshot", "reveal_names", "take_snapshot")
+        elsewhere |= dict.fromkeys(of_taking, ".snapshot.taking")
         module = ".errors" if is_error else elsewhere.get(name, ".client.results")
         return getattr(importlib.import_module(module, __name__), name)
 

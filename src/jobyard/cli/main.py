@@ -52,6 +52,7 @@ GROUPS = {
         "detach": ("sources", "stop following them"),
         "daemon": ("daemon", "start, stop or ask after the manager"),
         "doctor": ("doctor", "check the yard and the host"),
+        "snapshot": ("snapshot", "write one archive for support, with or without names"),
         "eval": ("evaluate", "evaluate ClassAd expressions"),
         "compat": ("compat", "write condor_submit, condor_q and other look-alikes"),
         "completion": ("completion", "print a script for tab completion"),

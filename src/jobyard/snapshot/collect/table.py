@@ -45,7 +45,8 @@ class File:
 class Tree:
     """Copies the files under a directory, or those that `wanted(file, modified_at)` picks.
 
-    Core files, keys and special files are listed and left out.
+    Core files, keys, special files and links that lead outside it are listed and left out. The names in
+    `without` are left to other rows.
     """
 
     path: str
@@ -54,6 +55,7 @@ class Tree:
     recursive: bool = True
     limit: int = FILE_LIMIT
     optional: bool = False
+    without: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
