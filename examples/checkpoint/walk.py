@@ -10,7 +10,7 @@ from pathlib import Path
 import jobyard
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--steps", type=int, default=300)
+parser.add_argument("--steps", type=int, default=200)
 parser.add_argument("--pause", type=float, default=0.1, help="seconds a step, standing in for real work")
 options = parser.parse_args()
 

@@ -1,6 +1,6 @@
 """Generated expressions against HTCondor's own library.
 
-About 1 in 3,000 meets a difference that docs/classads.md lists. The seeds here meet none.
+About 1 in 3,000 meets a difference that docs/reference/classads.md lists. The seeds here meet none.
 """
 
 import random
@@ -13,7 +13,7 @@ from classad.generator import CALLS, TARGET, expressions
 from jobyard.classad.functions import FUNCTIONS
 
 UNREPEATABLE = {"random", "time", "currenttime", "daytime", "timezoneoffset"}
-# Leading zeros, doubled dots and damaged dates: see the differences in docs/classads.md.
+# Leading zeros, doubled dots and damaged dates: see the differences in docs/reference/classads.md.
 READ_DIFFERENTLY = re.compile(r'(?<![\w.])0\d|\.\s*\.|Time\("')
 
 

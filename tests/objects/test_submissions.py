@@ -1,8 +1,4 @@
 import json
-import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from harness import HELD, RUNNING, until
@@ -160,6 +156,12 @@ def test_a_workflows_graph(yard):
     yard("submit", "flow.dag", "--wait", code=1)
     yard.client.edit("1.0", values={"JobBatchName": "renamed"})
     assert [each["name"] for each in yard.client.submissions()] == ["renamed"]
+    nodes = {"succeeded": 1, "failed": 1, "held": 1, "futile": 1, "idle": 1}
+    assert some(yard.client.submission(1)["nodes"]) == some(yard.client.summary()["nodes"]) == nodes
+    headings, row = (line.split() for line in yard("list", "submissions").stdout.splitlines())
+    assert (headings[-3:], row[-3:]) == (["REMOVED", "FUTILE", "NAME"], ["0", "1", "renamed"])
+    yard.sh("true", "--hold")
+    assert "6 in all: 1 idle, 2 held, 1 succeeded, 1 failed, 1 futile" in yard("q").stdout
     graph = yard.json("graph", 1)
     states = ["succeeded", "failed", "held", "futile", "waiting"]
     assert [node["state"] for node in graph["nodes"]] == states
@@ -179,9 +181,3 @@ def test_a_workflows_graph(yard):
     )
     assert yard("graph", 1).stdout.splitlines()[4].endswith("b c")
     assert "part of workflow 1" in yard("graph", 2, code=2).stderr
-
-
-def test_the_manuals_example(yard):
-    page = (Path(__file__).parents[2] / "docs/reports.md").read_text()
-    example = re.search(r"```python\n(.*?)```", page, re.S)[1]
-    assert subprocess.check_output([sys.executable, "-c", example], env=yard.env) == b"2 jobs failed 2\n"

@@ -1,4 +1,4 @@
-"""The ClassAd language: parse, evaluate, print and analyse expressions. See docs/classads.md."""
+"""The ClassAd language: parse, evaluate, print and analyse expressions. See docs/reference/classads.md."""
 
 from jobyard.classad.ad import ClassAd, evaluate
 from jobyard.classad.adtext import parse_ad

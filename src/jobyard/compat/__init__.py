@@ -1,1 +1,1 @@
-"""The `condor_*` look-alikes: HTCondor's flags and output over a yard. See docs/look-alikes.md."""
+"""The `condor_*` look-alikes: HTCondor's flags and output over a yard. See docs/reference/look-alikes.md."""

@@ -176,7 +176,7 @@ def test_a_dag_is_known_by_its_name_or_its_text(flows, name, text, verdict):
 
 
 def test_the_manuals_examples(flows):
-    page = (Path(__file__).parents[3] / "docs" / "dag-files.md").read_text()
-    flow, _, variables = page.split("```")[1::2]
+    page = (Path(__file__).parents[3] / "docs/reference/dag-files.md").read_text()
+    flow, variables = (block.removeprefix("text") for block in page.split("```")[1::2])
     assert flows.nodes(flow)["report"].retries == 2
     assert flows.nodes(f"JOB a x{variables}")["a"].vars[1].value == 'say "hi"'

@@ -1,4 +1,4 @@
-"""Follows an HTCondor schedd's queue log and history files. See docs/attached-pools.md."""
+"""Follows an HTCondor schedd's queue log and history files. See docs/reference/attached-pools.md."""
 
 from .batch import Batch, Entry, Jobs
 from .follower import ScheddFollower, survey

@@ -1,4 +1,4 @@
-"""DAGMan's files: DAGs and rescue files in, status files and pictures out. See docs/dag-files.md."""
+"""DAGs and rescue files in, status files and pictures out. See docs/reference/dag-files.md."""
 
 from jobyard.submit.dag.node_jobs import read_node_jobs
 from jobyard.submit.dag.reader import is_dag_file, read_dag
