@@ -175,6 +175,7 @@ def test_a_workflow_is_drawn_in_order_and_coloured(yard, console, page, expect):
     assert len({node.evaluate(stroke) for node in (good, bad, last)}) == 3
 
     yard.reaches(1, COMPLETED)
+    expect(page.get_by_role("img", name="3 succeeded, 1 failed, 1 futile")).to_be_visible()
     (yard.work / "mended").touch()
     button(page, "Retry").click()
     expect(page.get_by_label("e, succeeded", exact=True)).to_be_visible()

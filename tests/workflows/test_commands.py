@@ -15,7 +15,7 @@ def test_q_shows_a_workflow_as_one_batch_of_nodes(yard, flow):
     flow.submit()
     flow.reaches(1, NodesDone=2, NodesFailed=1, JobsRunning=1, JobsIdle=0)
     heading, row = (line.split() for line in yard("q").stdout.splitlines()[:2])
-    assert heading[2:] == ["IDLE", "RUNNING", "HELD", "SUCCEEDED", "FAILED", "REMOVED", "TOTAL", "BATCH"]
+    assert heading[2:] == ["IDLE", "RUNNING", "HELD", "SUCCEEDED", "FAILED", "FUTILE", "TOTAL", "BATCH"]
     assert [row[0], *row[3:]] == ["1", "-", "1", "-", "2", "1", "1", "5", "flow.dag+1"]
     assert "(2/5 done, 1 failed)" in yard("q", 1).stdout
     assert [ad.get("DAGNodeName") for ad in yard.json("q", 1)] == [None, "C"]

@@ -47,7 +47,8 @@ def _object(always: dict[str, Schema], **sometimes: Schema) -> Schema:
 _TEXTS, _MAYBE_TEXT, _MAYBE_NUMBER = _list(TEXT), _or_null(TEXT), _or_null(_NUMBER)
 _TIME = {**_MAYBE_NUMBER, "description": "Seconds since 1970"}
 _MEMORY = {**_MAYBE_NUMBER, "description": "Megabytes"}
-_COUNTS, _RESOURCES = ref("Counts"), ref("Resources")
+_COUNTS, _NODE_COUNTS, _RESOURCES = ref("Counts"), ref("NodeCounts"), ref("Resources")
+_BY_STATE = {state.name.lower(): {**_WHOLE, "minimum": 0} for state in State}
 _GRADE = _one_of("ok", "warning", "error")
 _HEALTH = {"health": _GRADE, "problem": _MAYBE_TEXT}
 _FOR_A_POOL = {**_MAYBE_TEXT, "description": "Null in a row that tells why its source has no others"}
@@ -60,7 +61,8 @@ SCHEMAS: dict[str, Schema] = {
         "Any of them may be absent, and in an attached pool may have any type",
         "examples": [{"ClusterId": 7, "ProcId": 0, "JobStatus": 4, "Owner": "ada", "ExitCode": 0}],
     },
-    "Counts": _object({state.name.lower(): {**_WHOLE, "minimum": 0} for state in State}),
+    "Counts": _object(_BY_STATE),
+    "NodeCounts": _object({**_BY_STATE, "futile": {**_WHOLE, "description": "An ancestor has failed"}}),
     "Resources": _object({"cpus gpus": _MAYBE_NUMBER, "memory": _MEMORY}),
     "Status": _object(
         {
@@ -82,7 +84,7 @@ SCHEMAS: dict[str, Schema] = {
             "clusters": _list(_WHOLE),
             "counts": _COUNTS,
         },
-        nodes=_COUNTS,
+        nodes=_NODE_COUNTS,
     ),
     "Summary": _object(
         {
@@ -91,7 +93,7 @@ SCHEMAS: dict[str, Schema] = {
             "counts": _COUNTS,
             "cursor": TEXT,
         },
-        nodes=_COUNTS,
+        nodes=_NODE_COUNTS,
     ),
     "Explanation": _object(
         {"job state reason": TEXT, "count": _WHOLE, "note": _MAYBE_TEXT, "next_steps": _TEXTS},
@@ -103,7 +105,7 @@ SCHEMAS: dict[str, Schema] = {
     "Checkpoint": _object({"job path": TEXT, "generation size": _WHOLE, "time work": _NUMBER}),
     "Progress": _object(
         {"counts": _COUNTS, "settled succeeded": _FLAG, "obstacle": _MAYBE_TEXT, "unsuccessful": _TEXTS},
-        nodes=_COUNTS,
+        nodes=_NODE_COUNTS,
     ),
     "ActionResult": _object(
         {"changed": _WHOLE, "unaffected": _list(_object({"id": TEXT, "states": _TEXTS})), "warnings": _TEXTS},
@@ -152,7 +154,7 @@ SCHEMAS: dict[str, Schema] = {
             "cluster_count": _WHOLE,
             **_HEALTH,
         },
-        nodes=_COUNTS,
+        nodes=_NODE_COUNTS,
         jobs=_list(ref("Ad")),
     ),
     "Submitter": _object(

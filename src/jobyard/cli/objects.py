@@ -28,7 +28,7 @@ def _text(key: str) -> _Cell:
 
 
 def _count(*states: str) -> _Cell:
-    return lambda row: f"{sum(row.get('nodes', row['counts'])[state] for state in states):,}"
+    return lambda row: f"{sum(row.get('nodes', row['counts']).get(state, 0) for state in states):,}"
 
 
 def _amount(key: str, amounts: dict[str, Any]) -> str:
@@ -71,6 +71,7 @@ _COLUMNS: dict[str, dict[str, _Cell]] = {
         "OWNER": _text("owner"),
         "SUBMITTED": lambda row: _when(row["submitted"]),
         **_COUNTS,
+        "FUTILE": _count("futile"),
         "NAME": lambda row: row["name"] or shell_words(row["command"]),
     },
     "submitters": {
@@ -146,8 +147,11 @@ def _add_arguments(parser: Parser) -> None:
 
 
 def _table(kind: str, rows: list[Any]) -> str:
-    cells = ([cell(row) for cell in _COLUMNS[kind].values()] for row in rows)
-    return "\n".join(table(list(_COLUMNS[kind]), cells, right=_RIGHT.split()))
+    columns = dict(_COLUMNS[kind])
+    if not any(row.get("nodes", {}).get("futile") for row in rows):
+        columns.pop("FUTILE", None)
+    cells = ([cell(row) for cell in columns.values()] for row in rows)
+    return "\n".join(table(list(columns), cells, right=[*_RIGHT.split(), "FUTILE"]))
 
 
 def _print_jobs(submission: Any) -> None:

@@ -122,7 +122,7 @@ def total_of(counts: Counts) -> int:
 
 
 def finished_of(counts: Counts) -> int:
-    return counts["succeeded"] + counts["failed"] + counts["removed"]
+    return counts["succeeded"] + counts["failed"] + counts["removed"] + counts.get("futile", 0)
 
 
 def as_dict(counts: Counts) -> dict[str, int]:
@@ -160,7 +160,10 @@ def summary_table(summary: Summary) -> list[str]:
             _clusters(batch),
             *([_text(batch["owner"])] if has_others else []),
             _moment(batch["submitted"]),
-            *(f"{count:,}" if (count := as_dict(shown_counts(batch))[state]) else "-" for state in states),
+            *(
+                f"{count:,}" if (count := as_dict(shown_counts(batch)).get(state)) else "-"
+                for state in states
+            ),
             f"{total_of(shown_counts(batch)):,}",
             shortened(batch["name"] or shell_words(batch["command"]), _LONGEST_CELL),
         ]

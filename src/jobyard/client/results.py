@@ -18,6 +18,8 @@ class Counts(TypedDict):
     succeeded: int
     failed: int
     removed: int
+    futile: NotRequired[int]
+    """Only among `nodes`: those that cannot run, since an ancestor has failed."""
 
 
 class Batch(TypedDict):
@@ -28,7 +30,7 @@ class Batch(TypedDict):
     clusters: list[int]
     counts: Counts
     nodes: NotRequired[Counts]
-    """Of a workflow, which is the first of `clusters`. A node that will never run counts as removed."""
+    """Of a workflow, which is the first of `clusters`. A removal or abort makes nodes `removed`."""
 
 
 class Summary(TypedDict):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from jobyard import clock
@@ -24,6 +26,12 @@ def checkpoints(store: Reader, caller: Caller, text: str) -> list[dict[str, Any]
 
 def counts_by_name(counts: list[int] | tuple[int, ...]) -> dict[str, int]:
     return {state.name.lower(): counts[state] for state in State}
+
+
+def nodes_by_name(rows: Iterable[Sequence[int]]) -> dict[str, int]:
+    """The sums of workflows' `node_counts`, and of any counts of jobs among them."""
+    totals = [sum(column) for column in zip_longest(*rows, fillvalue=0)]
+    return counts_by_name(totals) | {"futile": totals[len(State)]}
 
 
 def summary(store: Reader, ids: list[str], also: list[int], limit: int) -> dict[str, Any]:
@@ -50,7 +58,7 @@ def summary(store: Reader, ids: list[str], also: list[int], limit: int) -> dict[
         "batches": [_batch(store, group, nodes.get(group[0].cluster)) for group in groups[:limit]],
         "batch_count": len(batches),
         "counts": counts_by_name(_totals(tallies)),
-        **({"nodes": counts_by_name([sum(column) for column in zip(*shown, strict=True)])} if nodes else {}),
+        **({"nodes": nodes_by_name(shown)} if nodes else {}),
         "left_in_queue": store.left_in_queue(),
         "cursor": current_cursor(store),
     }
@@ -74,5 +82,5 @@ def _batch(store: Reader, tallies: list[Tally], nodes: list[int] | None) -> dict
         "submitted": first.get("QDate"),
         "clusters": [tally.cluster for tally in tallies],
         "counts": counts_by_name(_totals(tallies)),
-        **({"nodes": counts_by_name(nodes)} if nodes else {}),
+        **({"nodes": nodes_by_name([nodes])} if nodes else {}),
     }

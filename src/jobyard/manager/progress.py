@@ -16,7 +16,7 @@ from jobyard.store.reader import Reader
 
 from .actions import never_runs
 from .gates import prerequisites_of
-from .listings import counts_by_name
+from .listings import counts_by_name, nodes_by_name
 from .selection import known_ids
 from .workflows.views import moves_by_itself, node_counts, workflow_at
 
@@ -39,14 +39,13 @@ def progress(
     settled = not _any_can_move(store, counts)
     flows = {job_id: flow for job_id in ids if (flow := workflow_at(store, job_id.cluster))}
     shown = counts | {job_id: node_counts(flow, _state_of(counts[job_id])) for job_id, flow in flows.items()}
-    shown_totals = [sum(row[state] for row in shown.values()) for state in State]
     obstacle = None
-    if not (settled or shown_totals[State.RUNNING]):
+    if not (settled or any(row[State.RUNNING] for row in shown.values())):
         members = [JobId(m) for flow in flows.values() for m in store.workflows.queued_members(flow.id)]
         obstacle = _obstacle(store, counts | {m: store.counts(m) for m in members[:_MOST_EXAMINED]}, machine)
     return {
         "counts": counts_by_name(totals),
-        **({"nodes": counts_by_name(shown_totals)} if flows else {}),
+        **({"nodes": nodes_by_name(shown.values())} if flows else {}),
         "settled": settled,
         "obstacle": obstacle,
         "succeeded": settled and totals[State.SUCCEEDED] == sum(totals),

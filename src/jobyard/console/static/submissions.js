@@ -29,7 +29,7 @@ export const titleOf = (each) =>
   each.name ? shortened(plain(each.name), 300) : commandOf(each) || `Submission ${each.id}`;
 /** A workflow's progress is that of its nodes. */
 const countsOf = (each) => each.nodes ?? each.counts;
-const wordsOf = (each) => (each.nodes ? { removed: "will not run", idle: "waiting" } : {});
+const wordsOf = (each) => (each.nodes ? { futile: "will not run", idle: "waiting" } : {});
 const hasGraph = (each, route) => each.kind === "workflow" && !route.source && Boolean(each.nodes);
 
 export function submissionTable(rows, route, isBrief) {

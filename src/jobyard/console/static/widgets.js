@@ -37,10 +37,12 @@ export const card = (title, extra, ...body) =>
 
 export const heading = (title, ...rest) => h("div.heading", {}, h("h1", { tabindex: -1 }, title), rest);
 
+const COUNTED = STATES.flatMap((state) => (state === "failed" ? [state, "futile"] : state));
+
 export const total = (counts) => sum(Object.values(counts));
 
 export function progress(counts) {
-  const states = STATES.filter((state) => counts[state]);
+  const states = COUNTED.filter((state) => counts[state]);
   const label = states.map((state) => `${number(counts[state])} ${state}`).join(", ");
   const part = (state) =>
     h("span", { key: state, "data-state": state, style: `flex-grow: ${counts[state]}` });
@@ -51,7 +53,7 @@ export const legend = (counts, words = {}) =>
   h(
     "span.legend",
     {},
-    STATES.filter((state) => counts[state]).map((state) =>
+    COUNTED.filter((state) => counts[state]).map((state) =>
       h(
         "span",
         { key: state, "data-state": state },

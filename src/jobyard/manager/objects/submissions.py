@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from jobyard.classad import from_json, unparse
 from jobyard.errors import InputError, UnknownJobError
-from jobyard.manager.listings import counts_by_name
+from jobyard.manager.listings import counts_by_name, nodes_by_name
 from jobyard.model import workflow
 from jobyard.model.access import Caller
 from jobyard.model.ids import JobId, cluster_of, job_key, parse_id, proc_of
@@ -101,7 +101,7 @@ def _described(store: Reader, view: Submissions, submission: Submission, count: 
         "command": first.command_line() if first else [],
         "submitted": number_or_none(first and first.get("QDate")),
         "counts": counts_by_name(submission.counts),
-        **({"nodes": counts_by_name(nodes)} if nodes else {}),
+        **({"nodes": nodes_by_name([nodes])} if nodes else {}),
         "clusters": clusters,
         "cluster_count": cluster_count,
         **(

@@ -28,14 +28,13 @@ def with_members(store: Reader, ids: list[JobId], only_queued: bool) -> list[Job
 
 
 def node_counts(flow: Workflow, own_state: State) -> list[int]:
-    """Indexed by state, as if each node were a job. One that will never run counts as removed."""
+    """Indexed by state, as if each node were a job. The futile ones, whose ancestor failed, come last."""
     standing, counts = flow.standing, [0] * len(State)
     counts[State.IDLE], counts[State.RUNNING], counts[State.HELD] = standing.looks
     counts[State.SUCCEEDED], counts[State.FAILED] = standing.stages[Stage.DONE], standing.stages[Stage.FAILED]
-    counts[State.REMOVED] = standing.stages[Stage.FUTILE]
     rest = State.HELD if own_state is State.HELD else State.IDLE if own_state in UNFINISHED else State.REMOVED
     counts[rest] += standing.count(Stage.WAITING, *PENDING)
-    return counts
+    return [*counts, standing.stages[Stage.FUTILE]]
 
 
 def moves_by_itself(flow: Workflow, own_state: State) -> bool:
