@@ -6,7 +6,7 @@ import pytest
 from harness import RUNNING, until
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pools.spools import Spool, record
+from pools.spools import Spool, cluster, record
 
 from jobyard import InputError
 from jobyard.model import timeline
@@ -114,6 +114,36 @@ def test_the_yards_own_jobs_count_once_whatever_happens_to_them(yard):
     yard.alter_store("DELETE FROM usage; INSERT OR REPLACE INTO meta VALUES ('uncharged', 1)")
     until(lambda: yard.client.usage(by="batch") == before)
     assert figures(yard.client.submissions(), "name", "counts") == figures(submissions, "name", "counts")
+
+
+def test_a_workflows_own_job_counts_neither_in_usage_nor_in_the_overview(yard):
+    (yard.work / "held.sub").write_text("executable = /bin/true\nhold = true\nqueue\n")
+    (yard.work / "flow.dag").write_text("JOB a held.sub\n")
+    yard("submit", "flow.dag", "--wait", code=1)
+    assert {state: n for state, n in yard.client.timeline()["counts"].items() if n} == {"held": 1}
+    yard.client.release(2)
+    yard.client.wait(1)
+    assert {state: n for state, n in yard.client.timeline()["counts"].items() if n} == {"succeeded": 1}
+    assert figures(yard.client.usage(), "jobs") == [(1,)]
+
+
+def test_a_pools_job_counts_once_though_the_queue_has_its_id_too(yard, tmp_path):
+    spool, submitted = Spool(tmp_path / "spool"), NEW_YEAR - 60
+    spool.log(*cluster(1, QDate=submitted, JobCurrentStartDate=NEW_YEAR), "103 1.0 JobStatus 2")
+    spool.log(*cluster(2, QDate=NEW_YEAR + 9 * HOUR))
+    spool.record(
+        ran("1.0", NEW_YEAR, 1, 60, JobStatus=3, RemoveReason='"via condor_rm"'),  # the log is an older copy
+        ran("2.0", NEW_YEAR, 2),  # an earlier job with this id
+    )
+    yard("attach", "pool", "--schedd", spool.path)
+
+    def usage():
+        return figures(yard.client.usage(source="pool"), "started", "succeeded", "removed", "wall_hours")
+
+    assert len(yard.client.q(source="pool")) == 2 and usage() == [(2, 1, 1, 3)]
+    spool.log("102 1.0")
+    until(lambda: len(yard.client.q(source="pool")) == 1)
+    assert usage() == [(2, 1, 1, 3)]
 
 
 def test_usage_outlasts_history(yard):

@@ -9,17 +9,26 @@ from typing import Any
 
 from jobyard.model import timeline
 from jobyard.model.job import Job, State
+from jobyard.model.mirrored import TWIN
 from jobyard.model.usage import MEASURES
 
 from .database import encode
+from .reader import STATE_COLUMNS
 from .view import View
 
 _SUMS = ", ".join(f"sum({measure})" for measure in MEASURES)
 _IN_QUEUE = "INDEXED BY jobs_in_queue WHERE finished IS NULL"
 _IS_NO_WORKFLOW = "key >> 32 NOT IN (SELECT id FROM workflows)"  # which a redacted ad does not tell
+_IS_UNRECORDED = f"""NOT EXISTS (SELECT 1 FROM jobs AS twin
+    WHERE twin.key = jobs.key | {TWIN} AND coalesce(twin.submitted = jobs.submitted, TRUE))"""
 
 
 class Reports(View):
+    @property
+    def _is_uncharged(self) -> str:
+        """An old copy of a pool's queue may have a job that is in its history too, and so in the sums."""
+        return "TRUE" if self._store.derives_attributes else _IS_UNRECORDED
+
     def first_hour(self, first: int) -> int | None:
         """With any usage, from this one on."""
         hour: int | None = self._value("SELECT min(hour) FROM usage WHERE hour >= ?", first)
@@ -54,18 +63,28 @@ class Reports(View):
             yield from ((time, columns) for time, *columns in self._rows(sql, *values))
 
     def queue_length(self) -> int:
-        return int(self._value(f"SELECT count(*) FROM jobs {_IN_QUEUE}"))
+        return int(self._value(f"SELECT count(*) FROM jobs {_IN_QUEUE} AND {self._is_uncharged}"))
+
+    def job_counts(self) -> list[int]:
+        """By state. A workflow's own job is left out, as it is of the sums."""
+        sums = ", ".join(f"coalesce(sum({state}), 0)" for state in STATE_COLUMNS.split(", "))
+        every = self._value(f"SELECT {sums} FROM submitters")
+        own = self._value(f"SELECT {sums} FROM workflows CROSS JOIN tallies ON cluster = workflows.id")
+        return [total - workflows for total, workflows in zip(every, own, strict=True)]
 
     def arrivals(self, since: float) -> Iterator[tuple[float, int]]:
         """Each time at which jobs that are still in the queue were submitted, and how many."""
-        sql = """SELECT submitted, count(*) FROM jobs
-                 WHERE finished IS NULL AND submitted >= ? AND submitted < '' GROUP BY submitted"""
+        sql = f"""SELECT submitted, count(*) FROM jobs
+                  WHERE finished IS NULL AND submitted >= ? AND submitted < '' AND {self._is_uncharged}
+                  GROUP BY submitted"""
         return self._rows(sql, since)
 
     def begun(self) -> Iterator[Job]:
         """Those in the queue that have run, and perhaps others."""
         never = f"state IN ({State.IDLE:d}, {State.HELD:d}) AND NOT instr(attrs, 'StartDate')"
-        return self._store._jobs(f"{_IN_QUEUE} AND NOT ({never}) AND {_IS_NO_WORKFLOW}")
+        return self._store._jobs(
+            f"{_IN_QUEUE} AND NOT ({never}) AND {_IS_NO_WORKFLOW} AND {self._is_uncharged}"
+        )
 
     def active(self) -> Iterator[Job]:
         states = f"{State.RUNNING:d}, {State.SUSPENDED:d}"

@@ -9,12 +9,10 @@ from jobyard.manager.listings import counts_by_name
 from jobyard.model import timeline
 from jobyard.model.access import Caller
 from jobyard.model.ids import JobId
-from jobyard.model.job import State
 from jobyard.model.subscription import parse_since
 from jobyard.model.usage import HOUR, record_of
 from jobyard.store.reader import Reader
 from jobyard.store.reports import Reports
-from jobyard.store.submissions import Submissions
 
 from .effort import Effort
 from .health import Row
@@ -48,12 +46,11 @@ def report(
         view.changes(times.start, times[-1] + step, step),
         _of_the_queue(store, view, times.start, now, effort).items(),
     )
-    submitters = Submissions(store, caller).submitters()
     return {
         "since": times.start,
         "until": min(int(now), times[-1] + step),
         "step": step,
-        "counts": counts_by_name([sum(each.counts[state] for each in submitters) for state in State]),
+        "counts": counts_by_name(view.job_counts()),
         "using": held_by(view.active()),
         "times": list(times),
         **timeline.series(timeline.regrouped(changes, step), times, now),
