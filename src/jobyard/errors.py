@@ -59,6 +59,12 @@ def error_from_wire(kind: str, message: str) -> JobyardError:
     return kinds.get(kind, UnavailableError)(message)
 
 
+def newer_format(what: str, found: object, known: int) -> UnavailableError:
+    return UnavailableError(
+        f"{what} has format {found}, and this jobyard reads up to {known}\n  upgrade jobyard"
+    )
+
+
 def internal_error(error: Exception) -> UnavailableError:
     advice = "manager.log in the yard has the details"
     return UnavailableError(f"the manager met an internal error: {error!r}\n  {advice}")

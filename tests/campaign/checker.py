@@ -102,7 +102,7 @@ def acknowledged_means_stored(evidence):
 
 
 def jobs_outlive_the_manager(evidence):
-    """A job runs again only if its own keeper or runner was struck, or its owner or a full disk stopped it."""
+    """A job runs again only if its keeper or runner was struck, or its owner or a full disk stopped it."""
     unspent = {job: [record["at"] for record in records] for job, records in evidence.vacates.items()}
     for earlier, later in evidence.reruns():
         job, end = earlier["job"], evidence.end_of(earlier)
@@ -199,7 +199,8 @@ def _check_user_log(evidence, user, whole):
     ]
     if logged != due or _LOGGED_EVENT.sub("", text):
         pairs = enumerate(itertools.zip_longest(logged, due))
-        yield f"{user}'s log is torn or differs: {next((pair for pair in pairs if len(set(pair[1])) > 1), '')}"
+        first = next((pair for pair in pairs if len(set(pair[1])) > 1), "")
+        yield f"{user}'s log is torn or differs: {first}"
 
 
 def _line(token, number):

@@ -108,7 +108,7 @@ class Stage:
         return False
 
     def fill(self, disk):
-        with open(disk / "filler", "ab", buffering=0) as filler:
+        with open(os.open(disk / "filler", os.O_WRONLY | os.O_CREAT, 0o600), "wb") as filler:
             for _ in range(100):
                 room = shutil.disk_usage(disk).free
                 with contextlib.suppress(OSError):  # others take room and give it back meanwhile

@@ -190,6 +190,21 @@ def test_a_workflow_that_makes_no_sense_is_held_and_stops_no_other(yard, flow):
     assert yard.json("q") == []
 
 
+@pytest.mark.parametrize("damage", ["node = '{'", """attempt = '{"unheard_of": 1}'"""])
+def test_a_node_that_cannot_be_read_is_explained_and_stops_no_other_workflow(yard, flow, damage):
+    flow.chain("A B")
+    flow.close("A")
+    flow.submit()
+    flow.pid("A")
+    yard("daemon", "stop")
+    yard.alter_store(f"UPDATE nodes SET {damage}")
+    flow.dag("other", name="other.dag")
+    yard("submit", "--wait", "other.dag")
+    assert "is held, and the store is damaged: the record of node 0" in yard.why(1)
+    yard("rm", 1)
+    until(lambda: yard.json("q") == [])
+
+
 def stop_midway(yard, flow):
     flow.chain("A B C", "".join(f"JOB later{i} node.sub NOOP\nPARENT C CHILD later{i}\n" for i in range(300)))
     flow.close("B")

@@ -221,6 +221,6 @@ def _heads(store: Reader, lines: list[str]) -> list[int]:
 def _by_destination(store: Reader, keys: list[int]) -> News:
     news: News = {}
     for key in keys:
-        if (cluster := store.cluster(cluster_of(key))) and (destination := cluster.destination):
+        if destination := store.destination_of(cluster_of(key)):
             news.setdefault(destination, set()).add(key)
     return news

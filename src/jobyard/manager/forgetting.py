@@ -52,8 +52,9 @@ class Forgetter:
             try:
                 with turn.ledger.transaction():
                     self._due = self._work(turn, limits)
-            except UnavailableError as error:
-                log.warning("cannot drop old jobs for now: %s", error)
+            except Exception as error:
+                is_a_bug = not isinstance(error, UnavailableError)
+                log.warning("cannot drop old jobs for now: %s", error, exc_info=is_a_bug)
                 self._round = None
                 self._due = self._soonest = turn.now + _SECONDS_BETWEEN_ROUNDS[1]
         return self._due

@@ -32,7 +32,7 @@ def update_gates(turn: Turn) -> None:
         dependents.update(ledger.dependents_of_jobs(min(keys), max(keys)))
         dependents.update(ledger.dependents_of_cluster(cluster_id, _gate_for(ledger, [JobId(cluster_id)])))
     for cluster_id in sorted(dependents):
-        update_gate(turn, cluster_id)
+        turn.guarded_cluster(cluster_id, update_gate)
 
 
 def update_gate(turn: Turn, cluster_id: int) -> Gate:
@@ -45,8 +45,8 @@ def update_gate(turn: Turn, cluster_id: int) -> Gate:
     gate = _gate_for(ledger, prerequisites)
     if gate is not cluster.gate:
         ledger.set_gate(cluster_id, gate, prerequisites)
-        for key in ledger.keys_in_states((State.IDLE, State.HELD), *JobId(cluster_id).keys, in_queue=True):
-            job = turn.job(key)
+        keys = ledger.keys_in_states((State.IDLE, State.HELD), *JobId(cluster_id).keys, in_queue=True)
+        for job in turn.jobs(keys):
             if job.state is State.IDLE:
                 turn.change(job, [])
             elif gate is not Gate.FAILED and job.get("HoldReasonCode") == HoldCode.PREREQUISITE_FAILED:

@@ -18,7 +18,7 @@ LIMITS = ("JobMaterializeMaxIdle", "JobMaterializeLimit")
 
 def admit_more(turn: Turn) -> None:
     for cluster_id in sorted(turn.clusters_with_intake):
-        _admit(turn, cluster_id)
+        turn.guarded_cluster(cluster_id, _admit)
 
 
 def _admit(turn: Turn, cluster_id: int) -> None:
@@ -41,5 +41,5 @@ def _admit(turn: Turn, cluster_id: int) -> None:
     keys = [job.key for job in itertools.islice(ledger.queued_jobs(boundary, last), max(0, int(room)))]
     if keys:
         ledger.set_admitted(cluster_id, proc_of(keys[-1]) + 1)
-    for key in keys:
-        turn.change(turn.job(key), [])
+    for job in turn.jobs(keys):
+        turn.change(job, [])

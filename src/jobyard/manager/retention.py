@@ -30,8 +30,9 @@ class Pruner:
             try:
                 with ledger.transaction():
                     self._due = _prune(ledger, limits, now)
-            except UnavailableError as error:
-                log.warning("cannot drop old events for now: %s", error)
+            except Exception as error:
+                is_a_bug = not isinstance(error, UnavailableError)
+                log.warning("cannot drop old events for now: %s", error, exc_info=is_a_bug)
                 self._due = now + _SECONDS_BETWEEN_LOOKS
             self._due_at_seq = head + (1 if self._due is None else _EVENTS_BETWEEN_LOOKS)
             self._limits = limits

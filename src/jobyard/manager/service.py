@@ -18,7 +18,9 @@ from jobyard.engines.remote import choice
 from jobyard.errors import InputError, JobyardError, UnavailableError
 from jobyard.model.access import Caller
 from jobyard.model.ids import JobId
+from jobyard.model.machine import is_shape
 from jobyard.model.submission import ClusterSpec
+from jobyard.model.workflow import is_workflow
 from jobyard.store.database import open_for_writing
 from jobyard.store.integrity import refuse_damaged_log
 from jobyard.store.ledger import Ledger
@@ -43,7 +45,6 @@ from .subscriptions import Subscriptions
 from .workflows import explaining, submitting
 from .workflows.files import WorkflowFiles
 from .workflows.loading import discard_half_loaded
-from .workflows.views import workflow_at
 from .writer import Writer
 
 _LOG_PATIENCE_AT_SUBMIT = 0.5
@@ -69,6 +70,7 @@ class Manager:
         self._high_water = HighWater(yard)
         refuse_damaged_log(yard.store)
         self._ledger = Ledger(open_for_writing(yard.store), yard.output)
+        self._ledger.workflows.refuse_newer()
         self._pool = ReadPool(yard.store, yard.output)
         self._space = Space(yard)
         self.yard_id: str = self._ledger.meta("yard_id")
@@ -99,6 +101,7 @@ class Manager:
 
     async def start(self) -> None:
         self._links.want(self._writer.engine.keepers_wanted())
+        self._writer.request(lambda turn: turn.ledger.place_afresh(is_shape))
         self._writer.request(discard_half_loaded)
         self._writer.request(_make_up_for_lost_charges)
         self._writer.start()
@@ -170,9 +173,9 @@ class Manager:
         return problem and f"the keeper cannot be reached: {problem}"
 
     def _standstill(self, uid: int | None) -> str | None:
-        return self._fault(uid) or (
-            None if self._writer.engine.is_connected(uid) else "the keeper is starting"
-        )
+        if (fault := self._fault(uid)) or self._writer.engine.is_connected(uid):
+            return fault
+        return self._writer.setback or "the keeper is starting"
 
     def status(self, caller: Caller) -> dict[str, Any]:
         machine, config = self._writer.machine, self._settings.config
@@ -299,8 +302,10 @@ class Manager:
     async def explain(self, caller: Caller, job_id: str) -> list[dict[str, Any]]:
         def explain(store: Reader, text: str) -> list[dict[str, Any]]:
             cluster, now = own_job(store, caller, text, "look into").cluster, time.time()
-            if flow := workflow_at(store, cluster.id):
-                return explaining.explain(store, flow, now, lambda member: explain(store, str(member)))
+            if is_workflow(cluster) and (
+                told := explaining.explain(store, cluster.id, now, lambda member: explain(store, str(member)))
+            ):
+                return told
             destination = cluster.destination
             standstill = self._couriers.problem(destination) if destination else self._standstill(cluster.uid)
             situation = why.Situation(self._writer.machine, self._writer.engine.occupancy, standstill, now)

@@ -84,5 +84,5 @@ class Settings:
         fingerprint = hashlib.sha256(facts.encode()).hexdigest()
         if turn.ledger.meta("machine") != fingerprint:
             turn.ledger.set_meta("machine", fingerprint)
-            for key in turn.ledger.keys_in_states([State.IDLE], *ALL_KEYS, in_queue=True):
-                turn.change(turn.job(key), [])
+            for job in turn.jobs(turn.ledger.keys_in_states([State.IDLE], *ALL_KEYS, in_queue=True)):
+                turn.guarded(job, lambda job: turn.change(job, []))

@@ -13,7 +13,7 @@ from jobyard.engines.remote import reasons
 from jobyard.model import policy
 from jobyard.model.ids import format_key, parse_id
 from jobyard.model.job import HoldCode, Job, State
-from jobyard.model.machine import WHOLE_GPU, Machine, Shape
+from jobyard.model.machine import WHOLE_GPU, Machine, Shape, decode_shape
 from jobyard.model.matching import Mismatch, match
 from jobyard.model.planner import Pool
 from jobyard.model.workflow import MEMBER_OF
@@ -43,6 +43,8 @@ class Situation:
     standstill: str | None
     """What keeps every job from starting, if anything does."""
     now: float
+    is_exact: bool = True
+    """False if the machine's or the jobs' attributes have lost names, so that a mismatch proves nothing."""
 
 
 class _Answer(NamedTuple):
@@ -131,6 +133,10 @@ def _held(job: Job, situation: Situation) -> _Answer:
     reason = f"is held (code {code}): {job.get('HoldReason')}"
     if job.get("ExitCode") is not None or job.get("ExitBySignal"):
         reason = f"is held (code {code}): {_outcome(job)}; {job.get('HoldReason')}"
+    if code == HoldCode.INTERNAL:
+        return _Answer(
+            reason, ("see manager.log in the yard", f"{release} tries again", f"or jobyard rm {job.id}")
+        )
     if (release_at := policy.release_time(job, situation.now)) is not None:
         reason += (
             f"; its periodic_release may release it in {format_duration(release_at - situation.now + 1)}"
@@ -156,6 +162,8 @@ def _held(job: Job, situation: Situation) -> _Answer:
 
 def _waiting(store: Reader, job: Job, situation: Situation) -> _Answer:
     shape = match(job, situation.machine, situation.now)
+    if not situation.is_exact and (job.shape or job.attempt or job.is_gated or job.is_deferred):
+        shape = decode_shape(job.shape) if job.shape else Shape(1)
     if isinstance(shape, Mismatch):
         return _Answer(f"can never run here: {shape.reason}", (shape.remedy, f"or jobyard rm {job.id}"))
     if job.is_gated:

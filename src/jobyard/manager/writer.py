@@ -64,6 +64,8 @@ class Writer(threading.Thread):
         self.is_stopping = False
         self.problem: str | None = None
         """Why the last turn failed, if it did."""
+        self.setback: str | None = None
+        """The same, until a keeper is connected again: turns with nothing to write succeed meanwhile."""
         self.is_idle = threading.Event()
         self._ledger = ledger
         self._space = space
@@ -127,6 +129,8 @@ class Writer(threading.Thread):
             outcomes = [self._note_failure(error)] * len(tasks)
         else:
             self.problem = None
+            if self.engine.has_keepers:
+                self.setback = None
         for task, outcome in zip(tasks, outcomes, strict=True):
             if task.reply and isinstance(outcome, Exception):
                 task.reply.set_exception(outcome)
@@ -140,12 +144,13 @@ class Writer(threading.Thread):
             connection.drop()
 
     def _note_failure(self, error: Exception) -> JobyardError:
-        if str(error) != self.problem:
-            log.error("cannot commit: %s", error, exc_info=not isinstance(error, JobyardError))
-        self.problem = str(error)
+        failure = error if isinstance(error, JobyardError) else internal_error(error)
+        if str(failure) != self.setback:
+            log.error("cannot commit: %s", error, exc_info=failure is not error)
+        self.problem = self.setback = str(failure)
         self._forget_all()
         self._wake_at = time.time() + _RETRY_SECONDS
-        return error if isinstance(error, JobyardError) else internal_error(error)
+        return failure
 
     def _commit(self, tasks: list[_Task]) -> list[Any]:
         ledger = self._ledger
@@ -153,10 +158,8 @@ class Writer(threading.Thread):
             turn = Turn(ledger, self.machine, time.time())
             outcomes = [self._do(task, turn) for task in tasks]
             ledger.flush()
-            for key in ledger.due_keys(turn.now, _POLICY_BATCH):
-                job = turn.job(key)
-                events = lifecycle.follow_policy(job, turn.now)
-                turn.change(job, events)
+            for job in turn.jobs(ledger.due_keys(turn.now, _POLICY_BATCH)):
+                turn.guarded(job, lambda job: turn.change(job, lifecycle.follow_policy(job, turn.now)))
             may_start = not (self._space.is_full or self.is_stopping)
             self._conductor.advance(turn, may_start)
             update_gates(turn)

@@ -73,6 +73,7 @@ class HoldCode(enum.IntEnum):
     PREREQUISITE_FAILED = 4001
     CHECKPOINT = 4002
     ENGINE = 4003
+    INTERNAL = 4004
 
 
 # The names under which NumHoldsByReason counts them.
@@ -95,6 +96,7 @@ HOLD_NAMES = {
     HoldCode.PREREQUISITE_FAILED: "PrerequisiteFailed",
     HoldCode.CHECKPOINT: "CheckpointError",
     HoldCode.ENGINE: "EngineError",
+    HoldCode.INTERNAL: "InternalError",
 }
 
 
@@ -196,7 +198,9 @@ class Job:
 
     def log_path(self) -> str | None:
         name = self.get("UserLog")
-        return os.path.join(self.get("Iwd"), name) if name and name != os.devnull else None
+        if not (name and isinstance(name, str)) or name == os.devnull:
+            return None
+        return os.path.join(str(self.get("Iwd")), name)
 
     def log_form(self) -> str:
         flag = self.get("UserLogUseXML")

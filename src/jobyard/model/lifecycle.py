@@ -86,6 +86,22 @@ def hold(job: Job, why: policy.Hold, now: float) -> list[Event]:
     return [*events, _held(job, now)]
 
 
+def set_aside(job: Job, reason: str, now: float) -> list[Event]:
+    """Holds a job that the manager failed on. It computes with no attribute, since any may be the cause."""
+    job.shape = job.due = None
+    if job.state is State.REMOVING and job.attempt is None:
+        return _abort(job, now)
+    if job.state is State.REMOVING or job.state not in UNFINISHED:
+        return []
+    if job.state is State.HELD and job.get("HoldReasonCode") == HoldCode.INTERNAL:
+        return []
+    events = [_evicted(job, reason, now)] if job.state in ACTIVE else []
+    job.state, job.stop_reason = State.HELD, None if job.attempt is None else reason
+    job.attrs.update(zip(_HOLD, (reason, int(HoldCode.INTERNAL), 0), strict=True))
+    job.attrs["EnteredCurrentStatus"] = int(now)
+    return [*events, _held(job, now)]
+
+
 def release(job: Job, reason: str, now: float) -> list[Event]:
     for name in _HOLD:
         job.attrs["Last" + name] = job.get(name)
@@ -222,10 +238,15 @@ def _forget_attempt(job: Job) -> None:
 
 
 def ended(job: Job, ending: Ending, machine: Machine) -> list[Event]:
-    now, stop_reason = ending.time, job.stop_reason
-    if job.attempt_started:
-        _account(job, ending)
+    now, stop_reason, had_started = ending.time, job.stop_reason, job.attempt_started
+    # These two come first, so that a job which is set aside over the rest has its outcome and no attempt.
     _forget_attempt(job)
+    if ending.cause is Cause.EXITED or (
+        ending.cause is Cause.FAULT and (ending.code, ending.signal) != (None, None)
+    ):
+        _record_exit(job, ending)
+    if had_started:
+        _account(job, ending)
     if ending.cause is Cause.LOST and job.get("LastRemoteWallClockTime", 0) < _QUICK_LOSS_SECONDS:
         job.add("NumQuickLosses", 1)
     else:
@@ -235,10 +256,7 @@ def ended(job: Job, ending: Ending, machine: Machine) -> list[Event]:
     if ending.note:
         job.attrs["TransferNote"] = ending.note
     if ending.cause is Cause.EXITED:
-        _record_exit(job, ending)
         job.add("NumJobCompletions", 1)
-    elif ending.cause is Cause.FAULT and (ending.code, ending.signal) != (None, None):
-        _record_exit(job, ending)
     if job.state is State.REMOVING:
         return _abort(job, now)
     if ending.cause is Cause.EXITED:

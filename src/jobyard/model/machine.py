@@ -78,3 +78,10 @@ def decode_shape(text: str) -> Shape:
     return Shape(
         cpus, megabytes, rest[0], tuple(rest[1]), tuple(Claim(*claim) for claim in rest[2]), *rest[3:]
     )
+
+
+def is_shape(text: str) -> bool:
+    try:
+        return all(type(amount) is int for amount in decode_shape(text)[:3])
+    except (ValueError, TypeError, LookupError):
+        return False

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import apsw
 
-from jobyard.errors import UnavailableError
+from jobyard.errors import UnavailableError, newer_format
 
 from .indexing import Indexes
 from .schema import APPLICATION_ID, FIRST_INDEXED, MIGRATIONS
@@ -33,11 +33,45 @@ class DamagedStoreError(UnavailableError):
         )
 
 
+class UnreadableRowError(ValueError):
+    """SQLite can read it, but it does not hold what was put there."""
+
+
+@contextlib.contextmanager
+def decoding(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise UnreadableRowError(f"{what} cannot be read ({error!s:.200})") from error
+
+
+def is_beyond_one_row(error: BaseException) -> bool:
+    """Whether the disk or the database failed, so that going on with other rows would not help."""
+    cause = error.__cause__ if isinstance(error, UnavailableError) else error
+    if _is_malformed_json(cause):
+        return False
+    return isinstance(error, DiskFullError) or isinstance(cause, apsw.Error | MemoryError)
+
+
+def _is_malformed_json(error: BaseException | None) -> bool:
+    return isinstance(error, apsw.SQLError) and "malformed JSON" in str(error)
+
+
 @contextlib.contextmanager
 def explained(path: str) -> Iterator[None]:
     try:
         yield
-    except (apsw.CorruptError, apsw.NotADBError, json.JSONDecodeError, UnicodeDecodeError) as error:
+    except (
+        apsw.CorruptError,
+        apsw.NotADBError,
+        json.JSONDecodeError,
+        UnicodeDecodeError,
+        UnreadableRowError,
+    ) as error:
+        raise DamagedStoreError(path, error) from error
+    except apsw.SQLError as error:
+        if not _is_malformed_json(error):
+            raise
         raise DamagedStoreError(path, error) from error
     except (apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError) as error:
         for file in (path, path + "-wal", path + "-shm", os.path.dirname(path)):
@@ -111,8 +145,5 @@ def _version(connection: apsw.Connection, path: str) -> int:
     if version and connection.pragma("application_id") != APPLICATION_ID:
         raise DamagedStoreError(path, "it is not a jobyard store")
     if version > len(MIGRATIONS):
-        raise UnavailableError(
-            f"the store {path} has format {version}, and this jobyard reads up to {len(MIGRATIONS)}\n"
-            "  upgrade jobyard"
-        )
+        raise newer_format(f"the store {path}", version, len(MIGRATIONS))
     return version

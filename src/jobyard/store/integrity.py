@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import apsw
 
-from jobyard.errors import UnavailableError
+from jobyard.errors import UnavailableError, newer_format
 from jobyard.model.job import Gate, State
 from jobyard.yard import size_of
 
@@ -26,6 +26,10 @@ _JSON_COLUMNS = {
     "events": ("attrs",),
     "log_backlog": ("path",),
     "requests": ("reply",),
+    "workflows": ("standing", "outline", "origin"),
+    "nodes": ("attempt", "node", "above", "below"),
+    "joins": ("parents", "children"),
+    "descriptions": ("description",),
 }
 _LOG_PROBLEM = "its write-ahead log has lost commits"
 
@@ -113,10 +117,7 @@ def _damage_within(path: str, clusters_given_out: int) -> str | None:
         if db.pragma("application_id") != APPLICATION_ID or version < 1:
             return "it is not a jobyard store"
         if version > len(MIGRATIONS):
-            raise UnavailableError(
-                f"the store {path} has format {version}, and this jobyard reads up to {len(MIGRATIONS)}\n"
-                "  upgrade jobyard"
-            )
+            raise newer_format(f"the store {path}", version, len(MIGRATIONS))
         return next(_problems(db, clusters_given_out), None)
 
 
@@ -140,7 +141,8 @@ def _problems(db: apsw.Connection, clusters_given_out: int) -> Iterator[str]:
     if (verdict := db.execute("PRAGMA integrity_check(1)").get) != "ok":
         yield f"it fails SQLite's integrity check ({verdict.splitlines()[-1]})"
     db.create_scalar_function("python_parses", _parses, 1)
-    for table, columns in _JSON_COLUMNS.items():
+    tables = {name for (name,) in db.execute("SELECT name FROM sqlite_schema")}  # an older store has fewer
+    for table, columns in (entry for entry in _JSON_COLUMNS.items() if entry[0] in tables):
         # SQLite's test is the quicker, but it refuses Python's NaN and lets stray bytes pass.
         is_broken = " OR ".join(
             f"((NOT json_valid({c}) OR {c} GLOB '*[^ -~]*') AND NOT python_parses(CAST({c} AS BLOB)))"

@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import itertools
 import json
+import logging
 import operator
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import apsw
@@ -21,10 +22,12 @@ from jobyard.model.workflow import MEMBER_OF
 
 from .backlogs import Backlog
 from .charges import Charges
-from .database import atomically, encode
+from .database import atomically, encode, is_beyond_one_row
 from .events import Row
 from .indexing import COLUMNS, INDEXED_COLUMNS, Indexes, Term, terms_of
 from .reader import STATE_COLUMNS, Reader
+
+log = logging.getLogger(__name__)
 
 _FLUSH_EVERY = 4096
 _REPLY_SECONDS = 7 * 86400
@@ -110,6 +113,21 @@ class Ledger(Reader):
         if len(self._changed) >= _FLUSH_EVERY:
             self.flush()
 
+    def take_out_of_line(self, key: int) -> None:
+        """Of a row that cannot be read or written. What it holds stays as it is, for a salvage."""
+        self._changed.pop(key, None)
+        self._attempting.pop(key, None)
+        self._db.execute("UPDATE jobs SET shape = NULL, due = NULL WHERE key = ?", (key,))
+        # Without this note the next manager, which may be able to read it, places every idle job afresh.
+        self._db.execute("DELETE FROM meta WHERE name = 'machine'")
+
+    def place_afresh(self, is_sound: Callable[[str], bool]) -> None:
+        """The jobs of every line whose name makes no sense."""
+        shape = ""
+        while shape := self._value("SELECT min(shape) FROM jobs WHERE shape > ?", shape):
+            if not is_sound(shape):
+                self._db.execute("UPDATE jobs SET shape = NULL, due = 0 WHERE shape = ?", (shape,))
+
     def add_event(
         self,
         key: int,
@@ -139,7 +157,12 @@ class Ledger(Reader):
         for job in self._changed.values():
             if job.cluster.id not in inherited:
                 inherited[job.cluster.id] = terms_of(job.cluster.ad)
-            self.charges.note_change(job, super().job)
+            try:
+                self.charges.note_change(job, super().job)
+            except Exception as error:
+                if is_beyond_one_row(error):
+                    raise
+                log.error("job %s is left out of the sums of usage: %r", job.id, error)
             self._retally(job)
             if job.attempt is None:
                 self._attempting.pop(job.key, None)

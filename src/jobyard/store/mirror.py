@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from jobyard.errors import UnavailableError
+from jobyard.errors import newer_format
 from jobyard.model.ids import JobId, cluster_of, proc_of
 from jobyard.model.job import Gate, State
 from jobyard.model.mirrored import TWIN, MirroredCluster, MirroredJob, difference, in_one_spelling
@@ -68,9 +68,7 @@ class Mirror(MirrorReader):
                 self.set_meta("mirror_format", _FORMAT)
         elif found != _FORMAT:
             self.close()
-            raise UnavailableError(
-                f"{path} has format {found}, and this jobyard reads {_FORMAT}\n  upgrade jobyard"
-            )
+            raise newer_format(path, found, _FORMAT)
         self._db.execute(WHOLE_CLUSTERS)
 
     def close(self) -> None:
@@ -159,7 +157,7 @@ class Mirror(MirrorReader):
             change[job.finished is None] -= 1
             if job.tallied and not job.key & TWIN:
                 self._tally_changes[job.cluster.id, *job.tallied] -= 1
-                self._charge(job, -1)
+            self._charges.add(job, -1)
         self._write("DELETE FROM jobs WHERE key = ?", gone)
         disputed = set()
         inherited: dict[int, tuple[Term, ...]] = {}
@@ -169,7 +167,7 @@ class Mirror(MirrorReader):
             job.state = job.state_by_ad()
             if not job.key & TWIN:
                 self._tally_changes[job.cluster.id, job.batch, job.state] += 1
-                self._charge(job, 1)
+            self._charges.add(job)
             if job.cluster.uid is not None and job.get("Owner") != job.cluster.ad.get("Owner"):
                 disputed.add((job.cluster.id,))
             change[job.finished is None] += 1
@@ -192,10 +190,6 @@ class Mirror(MirrorReader):
             self._names_seen.update(own)
             self._indexed_names.update(name for name in own if name.lower() in _INDEXED_NAMES)
         return {name: own[name] for name in self._indexed_names if name in own}
-
-    def _charge(self, job: MirroredJob, sign: int) -> None:
-        if job.finished is not None:
-            self._charges.add(job, sign)
 
     def _flush(self) -> None:
         self._write(_ADD_JOB, self._rows_to_add)

@@ -10,10 +10,10 @@ from typing import Any, Literal
 import apsw
 
 from jobyard.model.dag import Description, Join, Node
-from jobyard.model.ids import JobId, proc_of
+from jobyard.model.ids import JobId, cluster_of, proc_of
 from jobyard.model.workflow import Category, Stage, Step, Try
 
-from .database import encode
+from .database import decoding, encode
 from .part import Part
 
 Table = Literal["nodes", "joins", "descriptions"]
@@ -47,8 +47,9 @@ def try_as_json(attempt: Try) -> dict[str, Any]:
 def _step(row: tuple[Any, ...]) -> Step:
     key, node, stage, waiting, number, limit, cluster, attempt = row
     category = None if number is None else Category(number, limit)
-    node, attempt = Node.from_json(json.loads(node)), Try(**json.loads(attempt))
-    return Step(proc_of(key), node, Stage(stage), waiting, category, cluster, attempt)
+    with decoding(f"the record of node {proc_of(key)} of workflow {cluster_of(key)}"):
+        node, attempt = Node.from_json(json.loads(node)), Try(**json.loads(attempt))
+        return Step(proc_of(key), node, Stage(stage), waiting, category, cluster, attempt)
 
 
 def _listed(stages: Iterable[Stage]) -> str:
@@ -112,8 +113,9 @@ class Nodes(Part):
         sql = """SELECT json_group_array(json_array(node -> 'name', stage, json(attempt)) ORDER BY key)
                  FROM nodes WHERE key BETWEEN ? AND ?"""
         untried, stages = Try(), list(Stage)
-        for name, stage, attempt in json.loads(self._value(sql, self._first, self._last)):
-            yield name, stages[stage], Try(**attempt) if attempt else untried
+        with decoding(f"the record of a node of workflow {self._workflow}"):
+            for name, stage, attempt in json.loads(self._value(sql, self._first, self._last)):
+                yield name, stages[stage], Try(**attempt) if attempt else untried
 
     def joins(self) -> list[Join]:
         sql = """SELECT json_group_array(json_array(json(parents), json(children)) ORDER BY key)

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import apsw
 
 from jobyard.model.destination import Destination
-from jobyard.model.ids import JobId, cluster_of
+from jobyard.model.ids import JobId, cluster_of, format_key
 from jobyard.model.job import Cluster, Gate, Job, State
 from jobyard.yard import of_user
 
 from .backlogs import Backlogs
 from .consumers import Consumers
-from .database import DamagedStoreError
+from .database import DamagedStoreError, UnreadableRowError
 from .events import Events
 from .history import History
 from .part import Part
@@ -89,6 +89,8 @@ class Reader(Part):
         if cluster is None:
             raise DamagedStoreError(self._db.filename, f"cluster {cluster_of(key)} is missing")
         own = {} if attrs == "{}" else json.loads(attrs)
+        if type(own) is not dict or not 0 <= state < len(_STATES):
+            raise UnreadableRowError(f"the record of job {format_key(key)} cannot be read")
         stop_reason = stop_reason and json.loads(stop_reason)
         job = Job(
             key,
@@ -156,9 +158,17 @@ class Reader(Part):
         sql = """SELECT attempt, key FROM jobs
                  WHERE attempt IS NOT NULL AND (SELECT uid FROM clusters WHERE id = key >> 32) IS ?"""
         rows = list(self._rows(sql, uid))
-        clusters = map(self.cluster, {cluster_of(key) for _, key in rows})
-        wanted = {cluster.id for cluster in clusters if cluster and cluster.destination == destination}
+        clusters = {cluster_of(key) for _, key in rows}
+        wanted = {cluster_id for cluster_id in clusters if self.destination_of(cluster_id) == destination}
         return {attempt: key for attempt, key in rows if cluster_of(key) in wanted}
+
+    def destination_of(self, cluster_id: int) -> Destination | None:
+        """None too if its row makes no sense, so that one such row does not hide the jobs of others."""
+        try:
+            cluster = self.cluster(cluster_id)
+            return cluster.destination if cluster else None
+        except (ValueError, TypeError, LookupError, AttributeError):
+            return None
 
     def due_keys(self, now: float, limit: int) -> list[int]:
         return [

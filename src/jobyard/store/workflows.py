@@ -5,28 +5,31 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from jobyard.errors import newer_format
 from jobyard.model.dag import DotFile, StatusFile
 from jobyard.model.ids import JobId
 from jobyard.model.job import State
 from jobyard.model.workflow import FORMAT, IN_QUEUE, Origin, Outline, Phase, Stage, Standing, Workflow
 
-from .database import encode
+from .database import decoding, encode
 from .nodes import Nodes
 from .part import Part
 
-_COLUMNS = "id, uid, phase, identity, standing, outline, origin"
+_COLUMNS = "id, format, uid, phase, identity, standing, outline, origin"
 _FAMILY = """WITH RECURSIVE family (id) AS (
     VALUES (?) UNION SELECT workflows.id FROM family CROSS JOIN workflows ON parent = family.id)"""
 
 
 def _workflow(row: tuple[Any, ...]) -> Workflow:
-    cluster_id, uid, phase, identity, *texts = row
-    standing, outline, origin = map(json.loads, texts)
-    for name, kind in (("status_file", StatusFile), ("dot_file", DotFile)):
-        outline[name] = outline[name] and kind(*outline[name])
-    return Workflow(
-        cluster_id, uid, Phase(phase), identity, Standing(**standing), Outline(**outline), Origin(**origin)
-    )
+    cluster_id, found, uid, phase, identity, *texts = row
+    if found > FORMAT:
+        raise newer_format(f"workflow {cluster_id}", found, FORMAT)
+    with decoding(f"the record of workflow {cluster_id}"):
+        standing, outline, origin = map(json.loads, texts)
+        for name, kind in (("status_file", StatusFile), ("dot_file", DotFile)):
+            outline[name] = outline[name] and kind(*outline[name])
+        parts = Standing(**standing), Outline(**outline), Origin(**origin)
+        return Workflow(cluster_id, uid, Phase(phase), identity, *parts)
 
 
 class Workflows(Part):
@@ -52,6 +55,14 @@ class Workflows(Part):
         """The uid of each."""
         sql = "SELECT id, uid FROM workflows INDEXED BY workflows_unfinished WHERE phase < 2 AND phase = ?"
         return dict(self._rows(sql, int(phase)))
+
+    def refuse_newer(self) -> None:
+        """Before a manager starts: it could only hold such a workflow, and so would change it."""
+        sql = (
+            "SELECT id, format FROM workflows INDEXED BY workflows_unfinished WHERE phase < 2 AND format > ?"
+        )
+        for cluster_id, found in self._rows(sql, FORMAT):
+            raise newer_format(f"workflow {cluster_id} in {self._db.filename}", found, FORMAT)
 
     def _open(self, uid: int | None, condition: str) -> list[Workflow]:
         sql = f"""SELECT {_COLUMNS} FROM workflows INDEXED BY workflows_unfinished

@@ -36,8 +36,8 @@ class Absences:
         ledger, earlier = turn.ledger, self.users
         if self.is_stale:
             attempts: dict[int | None, list[Job]] = {}
-            for job in map(turn.job, ledger.attempts().values()):
-                if not job.cluster.destination:
+            for job in turn.jobs(ledger.attempts().values()):
+                if not ledger.destination_of(job.cluster.id):
                     attempts.setdefault(job.cluster.uid, []).append(job)
             self.users = {}
             for uid in attempts.keys() - present:
@@ -56,9 +56,10 @@ class Absences:
 
     def _finish_stopping(self, uid: int | None, turn: Turn) -> None:
         """The keeper of a deleted account never comes. Other jobs wait, as its journal may have results."""
-        for job in map(turn.job, turn.ledger.attempts_of(uid).values()):
+        lost = Ending(Cause.LOST, turn.now)
+        for job in turn.jobs(turn.ledger.attempts_of(uid).values()):
             if job.stop_reason is not None:
-                turn.record(job, lifecycle.ended(job, Ending(Cause.LOST, turn.now), turn.machine))
+                turn.guarded(job, lambda job: turn.record(job, lifecycle.ended(job, lost, turn.machine)))
                 self.is_stale = True
 
     def lanes(self) -> list[Lane]:
@@ -81,7 +82,10 @@ def _may_have_processes(uid: int | None) -> bool:
 def _lanes_of(uid: int | None, attempts: list[Job], turn: Turn) -> list[Lane]:
     if (booked := booked_lanes(turn.ledger, uid)) is not None:
         return list(booked.values())
-    return [_lane_of(job, turn) for job in attempts if job.attempt_started]
+    lanes: list[Lane] = []
+    for job in (job for job in attempts if job.attempt_started):
+        turn.guarded(job, lambda job: lanes.append(_lane_of(job, turn)))
+    return lanes
 
 
 def _lane_of(job: Job, turn: Turn) -> Lane:

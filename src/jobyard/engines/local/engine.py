@@ -12,10 +12,9 @@ from dataclasses import dataclass, field
 
 from jobyard.config import Config
 from jobyard.model import lifecycle, matchtime
-from jobyard.model.job import HoldCode, Job, State
+from jobyard.model.job import Job, State
 from jobyard.model.machine import decode_shape
 from jobyard.model.planner import Contender, Head, Lane, Plan, Planner, Pool, Rank
-from jobyard.model.policy import Hold
 from jobyard.runner.protocol import Report, Tags
 from jobyard.runner.spawn import Launch
 from jobyard.store.turn import Turn
@@ -25,7 +24,7 @@ from . import reports
 from .absences import Absences
 from .bookings import record_lanes
 from .gpus import GpuWatch
-from .launch import launch_of, seconds_allowed
+from .launch import hold_unstartable, launch_of, seconds_allowed
 from .lines import Line
 from .link import Connection
 from .standings import fair_contenders, record_usage
@@ -55,6 +54,10 @@ class LocalEngine:
         self._gpu_watch = GpuWatch(self._is_ours, wake)
         self._views: dict[int | None, KeeperView] = {}
         self._absences = Absences()
+
+    @property
+    def has_keepers(self) -> bool:
+        return bool(self._views)
 
     def is_connected(self, uid: int | None) -> bool:
         return uid in self._views
@@ -115,9 +118,9 @@ class LocalEngine:
 
     def dispatch(self, turn: Turn, config: Config, may_start: bool) -> None:
         self.wake_at = None
-        for job in map(turn.job, turn.attempts_to_steer):
-            if (view := self._views.get(job.cluster.uid)) and not job.cluster.destination:
-                self._steer(view, job, turn.now)
+        for job in turn.jobs(list(turn.attempts_to_steer)):
+            if not turn.guarded(job, lambda job: self._steer(job, turn.now)):
+                turn.guarded(job, lambda job: self._steer(job, turn.now))  # it is now to be stopped
         turn.ledger.flush()
         for shape in turn.changed_lines:
             if (view := self._views.get(decode_shape(shape).uid)) and not decode_shape(shape).destination:
@@ -149,9 +152,10 @@ class LocalEngine:
             elif not view.attempts:
                 self._wake_by(view.busy_at + _IDLE_KEEPER_SECONDS)
 
-    def _steer(self, view: KeeperView, job: Job, now: float) -> None:
+    def _steer(self, job: Job, now: float) -> None:
         """Tells the keeper what the job's state asks of its attempt. Telling it twice does no harm."""
-        if job.attempt is None:
+        view = self._views.get(job.cluster.uid)
+        if view is None or job.attempt is None or job.cluster.destination:
             return
         if job.stop_reason is not None:
             view.orders.append(["stop" if job.state is State.REMOVING else "evict", job.attempt])
@@ -224,7 +228,10 @@ class LocalEngine:
         for rank in line.unoffered(turn.ledger, max(0, needed + ahead)):
             if len(jobs) >= needed and rival is not None and rank > rival:
                 break
-            job = turn.job(rank[1])
+            if (job := turn.readable(rank[1])) is None:
+                view.line(line.shape).changed()
+                self.wake_at = turn.now
+                continue
             # After a power cut an offer counts as possibly run, which would hold such a job for nothing.
             if len(jobs) >= needed and job.get("Rerunnable") is False:
                 break
@@ -240,8 +247,8 @@ class LocalEngine:
             try:
                 matchtime.fill_in(job, turn.machine, shape, turn.now)
                 launch = launch_of(job, shape, config.kill_grace, spool, self._yard_id, turn.now)
-            except ValueError as error:
-                turn.change(job, lifecycle.hold(job, Hold(str(error), HoldCode.CANNOT_START), turn.now))
+            except Exception as error:
+                hold_unstartable(turn, job, error)
                 self.wake_at = turn.now
                 continue
             if launch["environment"] is not shared.get("environment"):

@@ -9,13 +9,14 @@ import shutil
 import signal
 import sys
 
-from jobyard.model import policy
+from jobyard.model import lifecycle, policy
 from jobyard.model.ids import proc_of
-from jobyard.model.job import Job
+from jobyard.model.job import HoldCode, Job
 from jobyard.model.machine import Shape
 from jobyard.model.quoting import split_environment
 from jobyard.runner.checkpoint.plan import SOCKET_VARIABLE
 from jobyard.runner.spawn import Launch
+from jobyard.store.turn import Turn
 
 from .sandbox import inputs_in_place, sandbox_of
 from .settings import search_path, signal_number
@@ -57,6 +58,15 @@ def launch_of(job: Job, shape: Shape, default_grace: float, spool: str, yard_id:
         "stop_signal": signal_number(job, "KillSig") or int(signal.SIGTERM),
         "grace": default_grace if grace is None else grace,
     }
+
+
+def hold_unstartable(turn: Turn, job: Job, error: Exception) -> None:
+    """For a job of which no launch could be made. A ValueError says what is wrong with its ad."""
+    if isinstance(error, ValueError):
+        why = policy.Hold(str(error), HoldCode.CANNOT_START)
+        turn.guarded(job, lambda job: turn.change(job, lifecycle.hold(job, why, turn.now)))
+    else:
+        turn.set_aside(job, error)
 
 
 def seconds_allowed(job: Job, now: float) -> float | None:

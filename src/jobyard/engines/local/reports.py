@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 
@@ -65,13 +66,16 @@ def greet(turn: Turn, connection: Connection, hello: Report, reports: list[Repor
     apply(view, turn, reports)
     epoch_name = "keeper_epoch" if uid is None else f"keeper_epoch.{uid}"
     same_epoch = ledger.meta(epoch_name) == hello["epoch"]
-    for attempt in sorted(unknown):
-        job = turn.job(view.attempts.pop(attempt).key)
+
+    def give_up(job: Job) -> None:
         if same_epoch and not job.attempt_started:
             turn.change(job, lifecycle.withdrawn(job, turn.now))
         else:
             turn.spools_to_sweep.add(uid)
             turn.change(job, lifecycle.ended(job, Ending(Cause.LOST, turn.now), turn.machine))
+
+    for job in turn.jobs(view.attempts.pop(attempt).key for attempt in sorted(unknown)):
+        turn.guarded(job, give_up)
     if not same_epoch:
         ledger.set_meta(epoch_name, hello["epoch"])
     turn.attempts_to_steer.update(attempt.key for attempt in view.attempts.values())
@@ -92,16 +96,19 @@ def apply(view: KeeperView, turn: Turn, reports: list[Report]) -> None:
             if lane := view.lanes.pop(report["lane"], None):
                 view.line(lane.line).empty_lanes.discard(report["lane"])
             continue
+        if attempt := view.attempts.get(report["attempt"]):
+            _note_in_view(view, attempt, report)
+            if (job := turn.readable(attempt.key)) is None:
+                continue  # the keeper keeps its result for a manager that can read the job
+            turn.guarded(job, functools.partial(_apply_to_job, view, turn, report))
         if kind == "ended":
             ended.append(report["attempt"])
-        if attempt := view.attempts.get(report["attempt"]):
-            _apply_to_attempt(view, turn, attempt, report)
     if ended:
         view.orders.append(["forget", ended])
 
 
-def _apply_to_attempt(view: KeeperView, turn: Turn, attempt: Attempt, report: Report) -> None:
-    kind, job = report["is"], turn.job(attempt.key)
+def _note_in_view(view: KeeperView, attempt: Attempt, report: Report) -> None:
+    kind = report["is"]
     if attempt.line is not None:
         line = view.line(attempt.line)
         line.offers.pop(report["attempt"], None)
@@ -112,8 +119,20 @@ def _apply_to_attempt(view: KeeperView, turn: Turn, attempt: Attempt, report: Re
     if kind == "started":
         attempt.lane = report["lane"]
         if lane := view.lanes.get(report["lane"]):
-            lane.rank, lane.since = (-job.priority, job.key), report["time"]
+            lane.since = report["time"]
             view.line(lane.line).empty_lanes.discard(report["lane"])
+    elif kind in ("withdrawn", "ended"):
+        del view.attempts[report["attempt"]]
+        if kind == "ended" and attempt.lane in view.lanes:
+            lane = view.lanes[attempt.lane]
+            view.line(lane.line).run_seconds = report["time"] - lane.since
+
+
+def _apply_to_job(view: KeeperView, turn: Turn, report: Report, job: Job) -> None:
+    kind = report["is"]
+    if kind == "started":
+        if lane := view.lanes.get(report["lane"]):
+            lane.rank = (-job.priority, job.key)
         if not job.attempt_started:
             host, pid = turn.machine.host, report.get("pid")
             turn.record(job, lifecycle.started(job, report["time"], host, pid, report["gpus"]))
@@ -124,13 +143,8 @@ def _apply_to_attempt(view: KeeperView, turn: Turn, attempt: Attempt, report: Re
         view.orders.append(["noted", report["attempt"], report["serial"]])
         turn.record(job, note_checkpoint(job, report))
     elif kind == "withdrawn":
-        del view.attempts[report["attempt"]]
         turn.record(job, lifecycle.withdrawn(job, turn.now))
     else:
-        del view.attempts[report["attempt"]]
-        if attempt.lane in view.lanes:
-            lane = view.lanes[attempt.lane]
-            view.line(lane.line).run_seconds = report["time"] - lane.since
         if report.get("left") or report["cause"] == protocol.LOST:
             turn.spools_to_sweep.add(job.cluster.uid)
         turn.record(job, lifecycle.ended(job, ending_of(report), turn.machine))

@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 from jobyard.config.engines import EngineConfig
 from jobyard.drivers import driver_class
 from jobyard.drivers.contract import Request, Shipment, Task, Wish
-from jobyard.engines.local.launch import launch_of, seconds_allowed
+from jobyard.engines.local.launch import hold_unstartable, launch_of, seconds_allowed
 from jobyard.model import checkpoints, lifecycle, matchtime, policy
-from jobyard.model.job import HoldCode, Job, State
+from jobyard.model.job import Job, State
 from jobyard.model.machine import WHOLE_GPU, Machine, Shape
 from jobyard.model.matching import remote_line
-from jobyard.model.policy import Hold
 from jobyard.store.turn import Turn
 
 _BEATS = 3  # that a node must miss before its job can be taken for lost
@@ -116,12 +115,11 @@ def offer(turn: Turn, packer: Packer, line: str, prefix: str, room: int, most: i
 
 
 def _packed(turn: Turn, packer: Packer, line: str, room: int) -> Iterator[tuple[Job, Request, Task]]:
-    for _, key in turn.ledger.front_of_line(line, room):
-        job = turn.job(key)
+    for job in turn.jobs(key for _, key in turn.ledger.front_of_line(line, room)):
         try:
             yield job, *packer.pack(job, turn.now)
-        except ValueError as error:
-            turn.record(job, lifecycle.hold(job, Hold(str(error), HoldCode.CANNOT_START), turn.now))
+        except Exception as error:
+            hold_unstartable(turn, job, error)
 
 
 def _ship(turn: Turn, prefix: str, request: Request, members: list[tuple[Job, Task]]) -> Offer:

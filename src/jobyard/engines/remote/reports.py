@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 from typing import Any
 
@@ -31,11 +32,12 @@ def apply(turn: Turn, keys: dict[int, int], reports: list[Any]) -> None:
         except ValueError:
             log.warning("a cluster's report made no sense: %.200r", report)
             continue
-        if (key := keys.get(report["attempt"])) and (job := turn.job(key)).attempt == report["attempt"]:
-            _apply(turn, job, report)
+        job = turn.readable(key) if (key := keys.get(report["attempt"])) else None
+        if job and job.attempt == report["attempt"]:
+            turn.guarded(job, functools.partial(_apply, turn, report))
 
 
-def _apply(turn: Turn, job: Job, report: Report) -> None:
+def _apply(turn: Turn, report: Report, job: Job) -> None:
     kind, events = report["is"], []
     if kind == "queued":
         job.attrs["EngineJobId"] = report["id"]

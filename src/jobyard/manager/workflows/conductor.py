@@ -8,12 +8,12 @@ import os
 import time
 from collections.abc import Iterator
 
-from jobyard.errors import UnavailableError
 from jobyard.model import lifecycle
 from jobyard.model.ids import JobId, job_key
 from jobyard.model.job import UNFINISHED, HoldCode, Job, State
 from jobyard.model.policy import Hold
 from jobyard.model.workflow import IN_QUEUE, PENDING, Phase, Stage, is_workflow
+from jobyard.store.database import is_beyond_one_row
 from jobyard.store.turn import Turn
 
 from .outcomes import observe
@@ -79,7 +79,7 @@ def guarded(turn: Turn, workflow: int) -> Iterator[None]:
         with turn.ledger.transaction():
             yield
     except Exception as error:
-        if isinstance(error, UnavailableError) or not turn.ledger.in_transaction:
+        if is_beyond_one_row(error) or not turn.ledger.in_transaction:
             raise
         log.error("workflow %d cannot go on: %r", workflow, error)
         turn.use_machine(turn.machine)
@@ -88,23 +88,23 @@ def guarded(turn: Turn, workflow: int) -> Iterator[None]:
 
 
 def _give_up(turn: Turn, workflow: int, error: Exception) -> None:
-    job = turn.ledger.job(job_key(workflow, 0))
+    job = turn.readable(job_key(workflow, 0))
     if job is None or job.state not in UNFINISHED or job.state is State.HELD:
         return
     if job.state is State.REMOVING:
-        _abandon(turn, job)
+        abandon(turn, job)
     else:
         why = Hold(f"the manager cannot carry it on: {error!r:.500}", HoldCode.NO_RERUN)
-        turn.record(job, lifecycle.hold(job, why, turn.now))
+        turn.guarded(job, lambda job: turn.record(job, lifecycle.hold(job, why, turn.now)))
 
 
-def _abandon(turn: Turn, own_job: Job) -> None:
+def abandon(turn: Turn, own_job: Job) -> None:
     """Removes it with all its jobs, found without its nodes, since no command could reach them later."""
     ledger, reason = turn.ledger, f"its workflow {own_job.cluster.id} was removed, and cannot go on"
     ledger.flush()
     for cluster_id in (*ledger.workflows.members(own_job.cluster.id), own_job.cluster.id):
-        for key in ledger.keys_in_states(UNFINISHED, *JobId(cluster_id).keys, in_queue=True):
-            job = turn.job(key)
+        for job in turn.jobs(ledger.keys_in_states(UNFINISHED, *JobId(cluster_id).keys, in_queue=True)):
+            job = own_job if job.key == own_job.key else job  # the caller may save it again
             if is_workflow(job.cluster):
                 ledger.workflows.close(cluster_id)
                 if job.state is not State.REMOVING:

@@ -20,6 +20,7 @@ from jobyard.model.workflow import (
     Step,
     Workflow,
 )
+from jobyard.store.database import UnreadableRowError
 from jobyard.store.reader import Reader
 from jobyard.units import format_duration, plural
 
@@ -33,10 +34,34 @@ _SAID_OF_THE_WHOLE = ("jobyard retry", "jobyard why")
 
 
 def explain(
-    store: Reader, flow: Workflow, now: float, explain_cluster: Callable[[int], list[Explanation]]
+    store: Reader, workflow: int, now: float, explain_cluster: Callable[[int], list[Explanation]]
 ) -> list[Explanation]:
-    job, nodes = store.job(job_key(flow.id, 0)), store.workflows.nodes(flow.id)
+    """Empty if the store has only its job."""
+    job = store.job(job_key(workflow, 0))
     assert job is not None
+    try:
+        flow = store.workflows.get(workflow)
+        return _explain(store, job, flow, now, explain_cluster) if flow else []
+    except UnreadableRowError as error:
+        state = job.state.name.lower()
+        verdict = f"is {state}" if job.state in UNFINISHED else f"has ended as {state}"
+        removal = [f"or jobyard rm {workflow}, and submit its file again"] if job.state in UNFINISHED else []
+        return [
+            {
+                "job": job.id,
+                "state": state,
+                "count": 1,
+                "reason": f"{verdict}, and the store is damaged: {error}",
+                "note": None,
+                "next_steps": ["jobyard doctor", *removal],
+            }
+        ]
+
+
+def _explain(
+    store: Reader, job: Job, flow: Workflow, now: float, explain_cluster: Callable[[int], list[Explanation]]
+) -> list[Explanation]:
+    nodes = store.workflows.nodes(flow.id)
     culprit = None if flow.standing.culprit is None else nodes.at(flow.standing.culprit)
     ended = nodes.in_stage(Stage.FAILED, _MOST_EXAMINED)
     stopped = sum(step.attempt.is_stopped for step in ended)

@@ -8,16 +8,18 @@ from functools import partial
 from typing import Any
 
 from jobyard.errors import InputError
-from jobyard.model import attributes
+from jobyard.model import attributes, lifecycle
 from jobyard.model.checkpoints import is_declared
 from jobyard.model.events import Event
 from jobyard.model.ids import JobId
 from jobyard.model.job import UNFINISHED, Job, State
 from jobyard.model.workflow import IN_QUEUE, LIMITS, MEMBER_NODE, MEMBER_OF, Stage, is_workflow
+from jobyard.store.database import UnreadableRowError
 from jobyard.store.turn import Turn
 from jobyard.units import plural
 
 from . import rerun, tries
+from .conductor import abandon
 from .run import Run
 
 Change = Callable[[Job], "list[Event] | None"]
@@ -68,12 +70,9 @@ class Steering:
             return self._change(job)
         if job.state not in UNFINISHED:
             return None
-        run = Run(self._turn, job.cluster.id, job)
         if self._action == "rm":
-            is_second = job.state is State.REMOVING
-            count = run.stop_final_nodes(self._reason) if is_second else 1 + run.remove(self._reason)
-            self.others_changed += max(0, count - 1)
-            return [] if count else None
+            return self._remove(job)
+        run = Run(self._turn, job.cluster.id, job)
         if self._action == "release" and run.standing.is_damaged:
             raise InputError(
                 f"workflow {job.cluster.id} was in a damaged part of the store, so it cannot go on\n"
@@ -85,6 +84,17 @@ class Steering:
             members, events = members - 1, []
         self.others_changed += members
         return events
+
+    def _remove(self, job: Job) -> list[Event] | None:
+        try:
+            run, is_second = Run(self._turn, job.cluster.id, job), job.state is State.REMOVING
+            count = run.stop_final_nodes(self._reason) if is_second else 1 + run.remove(self._reason)
+        except UnreadableRowError:
+            self._turn.record(job, lifecycle.begin_removal(job, self._reason, self._turn.now))
+            abandon(self._turn, job)
+            return []
+        self.others_changed += max(0, count - 1)
+        return [] if count else None
 
     def _apply_to_members(self, run: Run) -> int:
         ledger, changed = self._turn.ledger, 0
