@@ -80,7 +80,9 @@ def submitter():
                 submit(next(kinds), f"{user}{seed.rpartition('-')[2]}x{serial}")
             if chance.random() < 0.1:
                 pry()
-            if chance.random() < 0.1 and (running := [ad for ad in queue if ad["JobStatus"] == 2]):
+            # A workflow's own job is left out, since the order would reach jobs that are not named here.
+            running = [ad for ad in queue if ad["JobStatus"] == 2 and ad["Cmd"].endswith("job.sh")]
+            if chance.random() < 0.1 and running:
                 job = id_of(chance.choice(running))
                 testify("vacating", job=job)
                 client.vacate(job)
