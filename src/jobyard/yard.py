@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 
-from .errors import UnavailableError
+from .errors import UnavailableError, newer_format
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -111,7 +111,12 @@ class Yard:
             return {}
         return record if isinstance(record, dict) else {}
 
+    def refuse_newer_owner(self) -> None:
+        if type(found := self.read_owner().get("format")) is int and found > _OWNER_FORMAT:
+            raise newer_format(self.owner, found, _OWNER_FORMAT)
+
     def write_owner(self, **changes: object) -> None:
+        self.refuse_newer_owner()
         record = {**self.read_owner(), **changes, "format": _OWNER_FORMAT}
         overwrite(self.owner, json.dumps(record).ljust(max(_OWNER_BYTES, size_of(self.owner))).encode())
 
@@ -126,6 +131,7 @@ class Yard:
         return None if owner.get("host_id") == (host_id() or "unknown") else str(owner.get("host"))
 
     def check_host(self) -> None:
+        self.refuse_newer_owner()
         if host := self.other_host():
             raise UnavailableError(
                 f"the yard {self.home} is in use on the host {host}\n"

@@ -16,6 +16,7 @@ import zlib
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+from jobyard.runner.formats import refuse_newer
 from jobyard.runner.system import boot_id
 
 from .disk import sync, sync_directory, write_at
@@ -66,7 +67,7 @@ class Journal:
             self._files.append(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
             _wait_for_lock(self._files[0])
             self._files.append(os.open(path + ".2", os.O_RDWR | os.O_CREAT, 0o600))
-            self._load()
+            self._load(path)
             sync_directory(os.path.dirname(path))
         except OSError:
             self.close()
@@ -154,11 +155,12 @@ class Journal:
             self._turn -= 1  # the other file is still the only one that is sure to be whole
             raise
 
-    def _load(self) -> None:
+    def _load(self, path: str) -> None:
         turns = []
         for file in self._files:
             size = os.fstat(file).st_size
             records = _decode(os.pread(file, size, 0))
+            refuse_newer(path, records and records[0].get("format"), _FORMAT)
             if records and all(records[0].get(name) == self._header[name] for name in ("format", "yard")):
                 turns.append(records)
             if size < _ROOM:

@@ -11,6 +11,7 @@ import time
 
 from jobyard.runner import protocol, system
 from jobyard.runner.bootstrap import STANDARD_LIBRARY_ONLY, python_command
+from jobyard.runner.journal import Journal
 from jobyard.yard import at_socket
 
 _PATIENCE_SECONDS = 3.0
@@ -33,6 +34,8 @@ def reach_keeper(directory: str, yard_id: str, open_files: int, log: str) -> soc
 
 
 def _start(directory: str, yard_id: str, open_files: int, log: str) -> None:
+    # The keeper would refuse one of a newer format too, but only in its log.
+    Journal(os.path.join(directory, protocol.JOURNAL)).recover()
     command = python_command(
         STANDARD_LIBRARY_ONLY, "runner.keeper", "keeper", directory, yard_id, str(open_files)
     )

@@ -6,17 +6,19 @@ This note is how such a loss is noticed, and how ids are kept from being used ag
 
 import contextlib
 
+from jobyard.errors import newer_format
 from jobyard.store.database import DamagedStoreError
 from jobyard.yard import Yard, overwrite, size_of
 
-_FORMAT = "1"
+_FORMAT = 1
 
 
 def read_high_water(yard: Yard) -> int:
     with contextlib.suppress(OSError, ValueError), open(yard.last_cluster) as file:
-        version, cluster_id = file.read().split()
-        if version == _FORMAT:
-            return int(cluster_id)
+        version, _, cluster_id = file.read().partition(" ")
+        if int(version) > _FORMAT:
+            raise newer_format(yard.last_cluster, version, _FORMAT)
+        return int(cluster_id)
     return 0
 
 

@@ -12,6 +12,7 @@ import os
 from collections.abc import Iterable
 
 from . import system
+from .formats import refuse_newer
 from .protocol import Report, encode_line
 
 _FORMAT = 1
@@ -35,6 +36,7 @@ class Journal:
             return []
         records = [_decode(line) for line in lines]
         header = records[0] if records else None
+        refuse_newer(self._path, header and header.get("format"), _FORMAT)
         if header is None or header.get("format") != _FORMAT:
             return []
         if whole and None not in records and header["boot"] and header["boot"] == system.boot_id():

@@ -7,6 +7,8 @@ import json
 import os
 from typing import NamedTuple
 
+from jobyard.runner.formats import refuse_newer
+
 from .records import JobId
 
 _FORMAT = 1
@@ -20,14 +22,16 @@ class Entry(NamedTuple):
 
 def read_roster(path: str) -> dict[str, Entry]:
     """Empty if it is missing or damaged. The jobs are then found again by their names."""
+    found = None
     with contextlib.suppress(OSError, ValueError, TypeError, KeyError), open(path, "rb") as file:
         content = json.load(file)
-        if content["format"] == _FORMAT:
+        if (found := content["format"]) == _FORMAT:
             return {
                 token: Entry(job, int(tasks), seconds and int(seconds))
                 for token, text, tasks, seconds in content["jobs"]
                 if (job := JobId.parse(str(text)))
             }
+    refuse_newer(path, found, _FORMAT)
     return {}
 
 

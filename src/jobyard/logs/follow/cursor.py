@@ -3,6 +3,7 @@
 import base64
 import binascii
 import json
+import re
 import struct
 import zlib
 from typing import Any
@@ -75,6 +76,8 @@ def markers_of(cursor: str) -> dict[str, Any]:
         )
     if cursor == FROM_A_PIPE:
         raise InputError("that cursor's event came from a pipe, which cannot be resumed\n  save it to a file")
+    if re.match(r"log([2-9]|[1-9][0-9]+)\.", cursor):
+        raise InputError("that cursor is from a newer jobyard\n  upgrade jobyard")
     try:
         return _decode(cursor)
     except (ValueError, TypeError, AttributeError, RecursionError, binascii.Error, struct.error, zlib.error):

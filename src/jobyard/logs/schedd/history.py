@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable
 from typing import Any, BinaryIO, NamedTuple
 
+from jobyard.errors import newer_format
+
 from .batch import BATCH_BYTES, LARGEST_AD, Jobs, jobs_of
 from .files import checksum, open_plain, read_at, text_of
 from .records import Found, Records
@@ -59,6 +61,8 @@ class History:
         self.path = path
         self.files = 0
         self.problem: OSError | None = None
+        if (found := max((marker[0] for marker in markers.values()), default=_FORMAT)) > _FORMAT:
+            raise newer_format(f"the note of how far {path} was read", found, _FORMAT)
         self._markers = {name: marker for name, marker in markers.items() if marker[0] == _FORMAT}
         self._warn = warn
         self._finished: dict[str, _Seen] = {}

@@ -8,6 +8,8 @@ from __future__ import annotations
 import marshal
 import os
 
+from ..formats import refuse_newer
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -34,14 +36,15 @@ def encode(content: Any) -> bytes:
 
 
 def read(path: str) -> Any:
-    """Raises OSError, or ValueError for a file that is damaged or of another format."""
+    """Raises OSError, or ValueError for a file that is damaged."""
     with open(path, "rb") as file:
         try:
             version, content = marshal.loads(file.read())
         except (EOFError, TypeError, MemoryError):
             version = None
+    refuse_newer(path, version, FORMAT)
     if version != FORMAT:
-        raise ValueError(f"{path} is damaged, or a later jobyard wrote it")
+        raise ValueError(f"{path} is damaged")
     return content
 
 

@@ -13,6 +13,7 @@ import json
 import os
 from typing import Any
 
+from ..formats import refuse_newer
 from . import trees
 
 ATTEMPT_PREFIX = "attempt-"
@@ -84,7 +85,10 @@ def _records(path: str, parent: int | None) -> list[dict[str, Any]]:
         with open(os.open(_LEFTOVERS, flags, dir_fd=directory), "rb") as file:
             for line in file:
                 records.append(json.loads(line))
-    return [record for record in records if isinstance(record, dict) and record.get("format") == _FORMAT]
+    records = [record for record in records if isinstance(record, dict)]
+    for record in records:
+        refuse_newer(f"{path}/{_LEFTOVERS}", record.get("format"), _FORMAT)
+    return [record for record in records if record.get("format") == _FORMAT]
 
 
 def remove_container(runtime: str, name: str) -> None:
