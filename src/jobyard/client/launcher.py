@@ -130,15 +130,23 @@ def start(yard: Yard, warn: Callable[[str], None], take_over: bool = False, shar
         if shared or yard.is_shared:
             _start_shared(yard, warn)
             return
-        if not _holds_within(_START_SECONDS, lambda: _is_listening(yard) or _holder(yard.lock) is None):
-            raise UnavailableError(
-                "the manager is running but does not answer\n  try `jobyard daemon restart`"
-            )
-        if _is_listening(yard):
+        if _has_manager(yard):
             return
-        _spawn(yard, python_command(("-P",), "daemon", "manager", "detached", yard.home), yard.log)
+        try:
+            _spawn(yard, python_command(("-P",), "daemon", "manager", "detached", yard.home), yard.log)
+        except UnavailableError:
+            # A command that was killed while it started one has left that one on its way up.
+            if not _has_manager(yard):
+                raise
     if hazard := logout_hazard():
         warn("\n  ".join(hazard))
+
+
+def _has_manager(yard: Yard) -> bool:
+    """Waits for one that is starting or stopping."""
+    if not _holds_within(_START_SECONDS, lambda: _is_listening(yard) or _holder(yard.lock) is None):
+        raise UnavailableError("the manager is running but does not answer\n  try `jobyard daemon restart`")
+    return _is_listening(yard)
 
 
 def _start_shared(yard: Yard, warn: Callable[[str], None]) -> None:

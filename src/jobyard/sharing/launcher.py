@@ -71,13 +71,15 @@ class _Launcher:
 
     def _listen(self) -> None:
         """Clients wait at this socket while a manager is being replaced."""
-        path, group = self._yard.socket, self._settings["socket_gid"]
+        # It gets its name last, or a user who comes too early would be told that they are not allowed in.
+        path, group = f"{self._yard.socket}.new", self._settings["socket_gid"]
         with contextlib.suppress(FileNotFoundError):
             os.unlink(path)
         at_socket(path, self._listener.bind)
         os.chown(path, 0, group or 0)
         os.chmod(path, 0o666 if group is None else 0o660)  # connecting takes the right to write
         self._listener.listen(2048)
+        os.rename(path, self._yard.socket)
 
     def _run_manager(self) -> int:
         requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
