@@ -72,7 +72,7 @@ class Table:
 
 @cache
 def rule_for_cells(kind: Kind) -> Names:
-    each = ITEMS if kind in (Kind.USER, Kind.GROUP) else None
+    each = ITEMS if kind in (Kind.USER, Kind.GROUP, Kind.QUEUE) else None
     return Names(kind, "", each=each, may_be_cut=True, has_ranges=kind is Kind.HOST)
 
 
