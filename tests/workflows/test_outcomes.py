@@ -229,6 +229,18 @@ def test_a_script_that_cannot_start_has_no_exit_code_to_match(flow, lines):
     assert "B" not in flow.ran
 
 
+def test_a_deferred_script_is_shown_as_the_kind_that_it_is(yard, flow):
+    scripts = "SCRIPT DEFER 1 9999 PRE A /bin/false\nSCRIPT DEFER 1 9999 POST B /bin/false"
+    flow.dag("A B", f"{scripts}\nNODE_STATUS_FILE status 1")
+    flow.submit()
+    until(lambda: len(yard.client.history(1, state="failed")) == 2)
+    graph = yard.client.graph(1)
+    assert [node["state"] for node in graph["nodes"]] == ["pre", "post"]
+    assert (graph["counts"]["pre"], graph["counts"]["post"]) == (1, 1)
+    status = flow.work / "status"
+    until(lambda: status.exists() and "STATUS_POSTRUN" in status.read_text())
+
+
 def test_a_second_removal_stops_the_final_node_of_a_subdag(yard, flow):
     flow.dag("x", "FINAL last node.sub", name="inner.dag")
     flow.dag("", "SUBDAG EXTERNAL S inner.dag")

@@ -216,6 +216,12 @@ class Try:
     """The workflow whose finished nodes this sub-DAG need not run."""
     ignores_rescue: bool = False
 
+    def undeferred(self, stage: Stage) -> Stage:
+        """For a node whose script has asked to run again later, the stage that it goes back to."""
+        if stage is not Stage.DEFERRED:
+            return stage
+        return Stage.PRE_READY if self.returned is None else Stage.POST_READY
+
     def following(self, node: dag.Node, retry: int) -> Try:
         if node.kind != dag.SUBDAG:
             return Try(retry)

@@ -21,7 +21,7 @@ _MOST_ENDS = 200_000
 _STATE_OF = {
     Stage.WAITING: "waiting",
     **dict.fromkeys((Stage.READY, Stage.PARKED, Stage.READING), "ready"),
-    **dict.fromkeys((Stage.PRE_READY, Stage.PRE, Stage.DEFERRED), "pre"),
+    **dict.fromkeys((Stage.PRE_READY, Stage.PRE), "pre"),
     **dict.fromkeys((Stage.POST_READY, Stage.POST), "post"),
     Stage.DONE: "succeeded",
     Stage.FAILED: "failed",
@@ -39,7 +39,7 @@ def _node(node: Vertex) -> Row:
     return {
         "name": node.name,
         "kind": node.kind or JOB,
-        "state": _STATE_OF.get(node.stage) or _queued_state(attempt.live),
+        "state": _STATE_OF.get(attempt.undeferred(node.stage)) or _queued_state(attempt.live),
         "cluster": attempt.job or node.cluster,
         "retries": attempt.retry,
         "details": attempt.details or None,
@@ -57,6 +57,8 @@ def graph(store: Reader, caller: Caller, text: str, limit: int) -> Row:
     counts = dict.fromkeys(STATES, 0)
     for stage, state in _STATE_OF.items():
         counts[state] += flow.standing.stages[stage]
+    for step in store.workflows.nodes(flow.id).in_stage(Stage.DEFERRED):
+        counts[_STATE_OF[step.attempt.undeferred(step.stage)]] += 1
     for live, count in view.queued(flow.id):
         counts[_queued_state(live)] += count
     nodes, joins, room = [_node(node) for node in view.nodes(flow.id, limit)], [], _MOST_ENDS

@@ -97,7 +97,8 @@ def _order(flow: Workflow, kinds: list[str], store: Reader) -> tuple[Workflow, d
     for name, stage, attempt in nodes.overview() if kinds != ["end"] else ():
         idle, running, held = attempt.live if attempt.live and stage is Stage.QUEUED else (0, 0, 0)
         details = "Had an ancestor node fail" if stage is Stage.FUTILE else attempt.details
-        rows.append((name, dagman_status(stage), details, attempt.retry, idle + running + held, held, idle))
+        status = dagman_status(attempt.undeferred(stage))
+        rows.append((name, status, details, attempt.retry, idle + running + held, held, idle))
     status, note = dag.SUBMITTED, ""
     if standing.exit_code is not None:
         notes = {dag.DAG_REMOVED: "removed", dag.DAG_ABORTED: "aborted"}

@@ -49,7 +49,7 @@ def _end_deferrals(run: Run) -> None:
             if (moment := step.attempt.deferred_until or now) > now:
                 later.append(moment)
             else:
-                run.move(step, Stage.PRE_READY if step.attempt.returned is None else Stage.POST_READY)
+                run.move(step, step.attempt.undeferred(step.stage))
         standing.deferred_until = min(later, default=None)
     if standing.deferred_until is not None:
         run.wake_by(standing.deferred_until)
