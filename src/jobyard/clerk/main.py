@@ -101,7 +101,7 @@ class _Desk:
         return read_nodes(site, orders)
 
     def write_reports(self, order: dict[str, Any]) -> list[str]:
-        from .workflows import write_reports
+        from .workflow_reports import write_reports
 
         return write_reports(order)
 

@@ -1,9 +1,8 @@
-"""A workflow's files: those of its nodes, read as they start, and its status file and picture."""
+"""Reads the files of a workflow's nodes, as they start."""
 
 from __future__ import annotations
 
 import contextlib
-import itertools
 import json
 import os
 import signal
@@ -17,27 +16,20 @@ from jobyard.config import Config
 from jobyard.errors import InputError
 from jobyard.model.dag import (
     SUBDAG,
-    SUBMITTED,
     Dag,
     Description,
-    DotFile,
-    Join,
     Node,
     NodeRun,
-    NodeStatus,
-    StatusFile,
     Variable,
     collector_paused,
 )
 from jobyard.submit.dag import (
     Rescue,
     apply_rescue,
-    dot_text,
     find_rescue,
     read_dag,
     read_node_jobs,
     real_path,
-    status_text,
 )
 
 _SECONDS_A_NODE = 90
@@ -140,46 +132,3 @@ def check_one_cluster(node: Node, clusters: int) -> None:
             f"{node.source}:{node.line}: node {node.name} queues {clusters} executables, and a node is one "
             "cluster\n  give each its own node"
         )
-
-
-def write_reports(order: dict[str, Any]) -> list[str]:
-    """Returns what went wrong."""
-    nodes, now = [NodeStatus(*row) for row in order["nodes"]], int(time.time())
-    texts = {}
-    if "status" in order:
-        setting, dag_path, status, note = order["status"]
-        file = StatusFile(*setting)
-        following = now + file.seconds if status == SUBMITTED else 0
-        text = status_text(dag_path, nodes, status=status, note=note, now=now, next_update=following)
-        texts[os.path.join(order["cwd"], file.path)] = text
-    if "dot" in order:
-        dot, joins = DotFile(*order["dot"][0]), [Join(*join) for join in order["dot"][1]]
-        path = os.path.join(order["cwd"], dot.path)
-        if not dot.overwrite:
-            path = next(name for n in itertools.count() if not os.path.lexists(name := f"{path}.{n}"))
-        texts[path] = dot_text(nodes, joins, header=dot.header, now=now)
-    os.umask(order["umask"])
-    problems = []
-    for path, text in texts.items():
-        try:
-            _replace_file(path, text.encode("utf-8", "surrogateescape"))
-        except OSError as error:
-            problems.append(f"cannot write {path}: {error.strerror}")
-    return problems
-
-
-def _replace_file(path: str, content: bytes) -> None:
-    """A reader never sees half of it. A link is followed, and a device such as /dev/null stays one."""
-    path = os.path.realpath(path)
-    if os.path.exists(path) and not os.path.isfile(path):
-        with open(os.open(path, os.O_WRONLY | os.O_NONBLOCK), "wb") as device:
-            device.write(content)
-        return
-    draft = os.path.join(os.path.dirname(path), f".jobyard-{os.urandom(6).hex()}")
-    try:
-        with open(draft, "xb") as file:
-            file.write(content)
-        os.replace(draft, path)
-    finally:
-        with contextlib.suppress(OSError):
-            os.unlink(draft)

@@ -1,6 +1,7 @@
 """The built-in functions. Importing a module registers those it defines."""
 
 from jobyard.classad.functions import (  # noqa: F401
+    accounts,
     arguments,
     conversions,
     lists,
