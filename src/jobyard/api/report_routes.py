@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from starlette.responses import Response
 
+from jobyard import clock
 from jobyard.manager.objects import graph, metrics, submissions, timeline, usage
 from jobyard.manager.objects.effort import Effort
 from jobyard.model import exports
@@ -96,7 +96,7 @@ async def _engines(call: Call) -> Any:
 @route(
     "GET",
     "/usage",
-    "CPU and GPU hours, waiting time and memory, by user, batch and period",
+    "CPU and GPU hours, waiting time and memory, by owner, batch and period",
     Fields(
         {
             **_SOURCE,
@@ -104,12 +104,12 @@ async def _engines(call: Call) -> Any:
                 "type": "array",
                 "description": "What has rows of its own; `none` gives the total",
                 "items": {"type": "string", "enum": (*exports.GROUPS, "none")},
-                "default": ["user"],
+                "default": ["owner"],
             },
             "period": text_field("Each has rows of its own", enum=exports.PERIODS, default="all"),
             "since": text_field(f"From this time's hour on: {_TIME}"),
             "until": text_field("Up to this time, rounded up to an hour"),
-            "user": text_field("Only this user's jobs"),
+            "owner": text_field("Only this user's jobs"),
             "batch": text_field("Only jobs with this batch name"),
             "timezone": text_field(
                 "Of periods and dates, such as UTC; by default, the manager's", maxLength=100
@@ -126,7 +126,7 @@ async def _usage(call: Call) -> Response:
 
     def report(store: Reader, effort: Effort) -> Response:
         query = usage.Query(**call.values)
-        rows = usage.report(store, call.caller, query, time.time(), effort)
+        rows = usage.report(store, call.caller, query, clock.now(), effort)
         if is_csv:
             return Response(exports.as_csv(query.columns(), rows), media_type="text/csv")
         return Response(json.dumps(rows), media_type="application/json")

@@ -129,7 +129,7 @@ def _facts(yard: Yard, status: dict[str, Any] | None, absence: str) -> dict[str,
     versions = {"jobyard": __version__, "python": platform.python_version()}
     for name in _LIBRARIES:
         with contextlib.suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
+            versions[name] = ".".join(metadata.version(name).split(".")[:3])  # four look like an address
     keeper = None
     with contextlib.suppress(OSError):
         keeper = None if yard.is_shared else lock_holder(os.path.join(yard.keeper, protocol.LOCK))

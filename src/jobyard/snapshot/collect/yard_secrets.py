@@ -22,11 +22,11 @@ _SECRET_NAME = re.compile(
 )
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s\"]*(?=@)")
 _URL_QUERY = re.compile(r"(\bhttps?://[^\s\"?,;\\]*\?)[^\s\",;\\]+")
-_STRING = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
+_STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"'
 _ENVIRONMENT = re.compile(rb'("Environment"(?::|,"Value":)|"EngineContext":)(' + _STRING + rb")")
 _VARIABLE = re.compile(rb'"([^"\\]*)":' + _STRING)
 _VARIABLES = re.compile(
-    rb'"environ":\{(?:%s:%s,?)*+\}|\{(?:"(?:PATH|_?CONDOR_\w+|_condor_\w+)":%s,?)++\}' % ((_STRING,) * 3)
+    rb'"environ":\{(?:%s:%s,?)*\}|\{(?:"(?:PATH|_?CONDOR_\w+|_condor_\w+)":%s,?)+\}' % ((_STRING,) * 3)
 )
 
 # A setting is packed only if it is known to hold no secret, since a misspelt `pasword` holds one too.

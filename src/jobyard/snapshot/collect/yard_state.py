@@ -122,16 +122,19 @@ def _copy_store(store: Export, copy: _Copy, read_from: str) -> None:
 
     with contextlib.closing(copy):
         facts = store.facts()
-        for table in export.SMALL:
-            for lines in store.lines(table):
-                copy.write(table, lines)
         for first, last in store.runs_of_clusters(_CLUSTERS_AT_ONCE):
             if not copy.has_room():
                 copy.gaps.append(f"for lack of time, finished clusters up to {last} are left out")
                 for cluster in store.unfinished_clusters(last + 1):
+                    if not copy.has_room(for_events=True):
+                        copy.gaps.append(f"so are unfinished ones up to {cluster}")
+                        break
                     copy_clusters(cluster, cluster)
                 break
             copy_clusters(first, last)
+        for table in export.SMALL:
+            for lines in store.lines(table):
+                copy.write(table, lines)
         for lines in store.lines("events"):
             if not copy.has_room(for_events=True):
                 newest = json.loads(lines[: lines.index(b"\n")])

@@ -84,20 +84,21 @@ def has_only_own_words(text: str) -> bool:
 
 
 @functools.lru_cache(maxsize=4096)
-def own_part(message: str) -> str:
-    """Phrases of jobyard's, figures and plain absolute paths stay. If it has no such phrase, nothing does."""
+def own_part(message: str, is_ours: bool = False) -> str:
+    """Its phrases, figures and plain absolute paths stay, but nothing of what looks like a user's text."""
     tokens = [each for each in _TOKEN.finditer(message[:_LONGEST_MESSAGE]) if each[0].strip(_TRIMMED)]
     words = tuple(each[0].strip(_TRIMMED) for each in tokens)
     is_own = [False] * len(words)
-    is_ours = not message
+    has_a_phrase = False
     for at, word in enumerate(words):
         for phrase in _vocabulary().phrases.get(word, ()):
             if words[at : at + len(phrase)] == phrase:
                 is_own[at : at + len(phrase)] = [True] * len(phrase)
-                is_ours |= len(phrase) > 1
+                has_a_phrase |= len(phrase) > 1
+                is_ours |= at == 0 and len(phrase) > 2
                 break
-    if not is_ours:
-        return message if message == "stopped" else GONE
+    if not (is_ours or not message or (has_a_phrase and 2 * sum(is_own) > len(words))):
+        return GONE
     parts, done, was_gone = [], 0, False
     for token, word, is_kept in zip(tokens, words, is_own, strict=True):
         is_kept = is_kept or bool(_FIGURE.fullmatch(word) or _PATH.fullmatch(word))

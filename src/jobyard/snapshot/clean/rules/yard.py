@@ -29,7 +29,7 @@ _EVERYWHERE = {
     **_keys(Kind.USER, "Owner owner AcctGroupUser"),
     **_keys(Kind.HOST, "SubmitHost RemoteHost LastRemoteHost ExecuteHost SlotName"),
     **_keys(Kind.JOB, "JobBatchName DAGNodeName DAGScriptNode"),
-    **_keys(Kind.PATH, "Cmd Argv0 Iwd DAG_File"),
+    **_keys(Kind.PATH, "Cmd Iwd DAG_File"),
     **_keys(Kind.ACCOUNT, "AcctGroup AccountingGroup"),
     **_keys(Kind.PROJECT, "BatchProject ProjectName"),
     "BatchQueue": Kind.QUEUE,
@@ -75,10 +75,12 @@ _MADE = re.compile(
     r"yard_id|cursor|version|jobyard|python|apsw|psutil|starlette|uvicorn|job|AssignedGPUs|Id|(?:Run|Total)\w+Usage"
 )
 _OF_THE_MACHINE = re.compile(r"OpSys\w*|Microarch|(?:GPUs_|CUDA)?DeviceName")
+_OF_THE_PROCESSOR = re.compile(r"has_(?:ssse3|sse4_\d|avx[\d_a-z]{0,8})")
 _MADE_VALUE = re.compile(r"[\da-f.,:+ -]*|[\d.]+\w{0,8}|Usr [\d :]+, Sys [\d :]+")
 _MESSAGES = re.compile(
     r"\w*Reason|\w*Note|Message|EngineStatus|DAG_Warnings|\w*reason|details|warnings|problem|message|remedy|gaps|standstill|name"
 )
+_ALWAYS_OURS = ("message", "remedy", "problem", "standstill", "gaps")
 _ADS = ("ad", "attrs", "Value")
 _EMPTIED = ("environ", "environment", "schedd", "user_limits")
 _BY_USER = re.compile(
@@ -99,10 +101,6 @@ def _in_an_expression(token: re.Match[str]) -> str:
         return text if text in _USUAL_STRINGS else f'"{GONE}"'
     is_own = text[0].isdigit() or is_own_name(text) or (text[0] != "'" and has_only_own_words(text))
     return text if is_own else GONE
-
-
-def _message(text: str) -> str:
-    return text if _BY_USER.fullmatch(text) else own_part(text)
 
 
 class _Scrubber:
@@ -154,7 +152,7 @@ class _Scrubber:
     def _members(self, value: dict[str, Any], is_ad: bool, are_custom: bool) -> Iterator[tuple[str, Any]]:
         for name, member in value.items():
             is_own = not is_ad or name in self._named or (name[:1].isupper() and is_own_name(name))
-            if is_own and not are_custom:
+            if (is_own and not are_custom) or (self._is_machine and _OF_THE_PROCESSOR.fullmatch(name)):
                 yield name, self._value(name, member, is_ad)
             else:
                 yield layout.CUSTOM + name.removeprefix(layout.CUSTOM), self._value("", member, True)
@@ -162,12 +160,14 @@ class _Scrubber:
     def _text(self, key: str, text: str) -> str:
         if key in self._named:
             return _ADDRESS.sub(r"\1", text) if text[:1] == "<" and self._named[key] is Kind.HOST else text
+        if key == "Argv0":
+            return ""  # so that Cmd is shown
         if key == "EngineContext":
             return "{}"
         if key == "EngineJobId":
             return "".join(_ENGINES_NUMBER.findall(text)[:1])
         if _MESSAGES.fullmatch(key):
-            return _message(text)
+            return text if _BY_USER.fullmatch(text) else own_part(text, is_ours=key in _ALWAYS_OURS)
         is_kept = (
             (key in _FIXED and has_only_own_words(text))
             or (_MADE.fullmatch(key) and _MADE_VALUE.fullmatch(text))
@@ -185,9 +185,10 @@ def _in_a_shape(value: Any) -> Any:
     return GONE if type(value) is dict else value
 
 
+# With no needles, since only the scrubbing puts the mark there.
 _CUSTOM = (
-    Names(Kind.RESOURCE, r'"\+Request([^"\\]+)":', ('"+Request',)),
-    Names(Kind.OTHER, r'"\+(?!Request[^"])((?:[^"\\\n]|\\.)+)":', ('"+',), is_escaped=True),
+    Names(Kind.RESOURCE, r'"\+Request([^"\\]+)":'),
+    Names(Kind.OTHER, r'"\+(?!Request[^"])((?:[^"\\\n]|\\.)+)":', is_escaped=True),
     Names(Kind.RESOURCE, r'"the (?:concurrency limit|resource) ([\w.]+)"', ('["the ',)),
 )
 
@@ -196,7 +197,11 @@ def _json_format(path: str, named: Named) -> Format:
     named = {**_EVERYWHERE, **named}
     scrubber = _Scrubber(named, is_machine=path.startswith("machine"))
     is_lines = path.endswith("jsonl")
-    removal = Removed(r"^(.+)$", by=scrubber.line) if is_lines else Removed(r"(?s)(.+)", by=scrubber.document)
+    removal = (
+        Removed(r"^(.+)$", by=scrubber.line, is_rewritten=True)
+        if is_lines
+        else Removed(r"(?s)(.+)", by=scrubber.document, is_rewritten=True)
+    )
     names: list[Rule] = [
         Names(kind, f'"{key}": ?{STRING}', (f'"{key}"',), each=_ITEMS.get(key), is_escaped=True)
         for key, kind in named.items()
@@ -217,7 +222,7 @@ RULES = Rules(
         Format(LOGS, f"^{layout.LOGS}/"),
         Format(METRICS, f"^{re.escape(layout.METRICS)}$"),
     ),
-    kept={Kind.OTHER: "yard|local|htcondor|slurm|pbs", Kind.PATH: "private"},
+    kept={Kind.OTHER: "yard|local|htcondor|slurm|pbs", Kind.PATH: "private", Kind.USER: r"slot[\d_]+"},
     words="""
         jobyard yard manager keeper launcher clerk state cluster clusters proc jobs events attrs shape
         priority attempt finished idle running suspended held removing succeeded failed removed workflow

@@ -78,7 +78,7 @@ def _setting(path: list[str], value: Any) -> Any:
 
 
 CONFIG: tuple[Rule, ...] = (
-    Removed(r"(?s)(.+)", by=_config),
+    Removed(r"(?s)(.+)", by=_config, is_rewritten=True),
     *(Names(kind, f"^(?:{key}) = {STRING}", is_escaped=True) for key, kind in _NAMED_SETTINGS.items()),
     *(Names(kind, rf"^(?:{above})\.([\w-]+)") for above, kind in _NAMED_KEYS.items()),
     *(Names(kind, rf"^(?:{above})\.{STRING}", is_escaped=True) for above, kind in _NAMED_KEYS.items()),
@@ -92,7 +92,9 @@ CONFIG: tuple[Rule, ...] = (
 
 _LOG_LINE = re.compile(r"(\d{4}-\d\d-\d\d [\d:,]+ [A-Z]+ |[\w.]+(?:Error|Exception|Warning): |\s*)(.*)")
 _FRAME = re.compile(r' +File ".*/((?:jobyard|python3[\w.]*|site-packages)/[\w./-]+)", (line \d+, in [\w<>]+)')
-_OF_A_TRACEBACK = re.compile(r"Traceback \(most recent call last\):|[ ^~]*|During handling of the above .*")
+_OF_A_TRACEBACK = re.compile(
+    r"[\d :,-]+INFO stopped|Traceback \(most recent call last\):|[ ^~]*|During handling of the above .*"
+)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -100,7 +102,13 @@ def _logged(line: str) -> str:
     if frame := _FRAME.fullmatch(line):
         return f'  File "{frame[1]}", {frame[2]}'
     parts = _LOG_LINE.fullmatch(line)
-    return line if _OF_A_TRACEBACK.fullmatch(line) else parts[1] + own_part(parts[2]) if parts else GONE
+    return (
+        line
+        if _OF_A_TRACEBACK.fullmatch(line)
+        else parts[1] + own_part(parts[2], is_ours=True)
+        if parts
+        else GONE
+    )
 
 
 def _label(value: bytes) -> bytes:
@@ -110,7 +118,7 @@ def _label(value: bytes) -> bytes:
 
 
 LOGS: tuple[Rule, ...] = (
-    Removed(r"^(.+)$", by=lambda line: _logged(line.decode("utf-8", "replace")).encode()),
+    Removed(r"^(.+)$", by=lambda line: _logged(line.decode("utf-8", "replace")).encode(), is_rewritten=True),
     *IN_MESSAGES,
 )
 METRICS: tuple[Rule, ...] = (
