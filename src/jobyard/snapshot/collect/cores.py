@@ -34,8 +34,7 @@ _OFFLINE = {"DEBUGINFOD_URLS": ""}
 _SYSTEMD_CORES = Path("/var/lib/systemd/coredump")
 _COMPRESSED = (".gz", ".xz", ".bz2", ".zst", ".lz4")
 _OF_A_PROCESS = ("status", "wchan", "stack", "limits", "cgroup", "io", "fd")
-# A value that is not text is of little use to a reader, and is how a key looks.
-_BINARY_VALUE = re.compile(rb'"(?=(?:(?:[^"\\\n]|\\[^0-7\n])*\\[0-7]{3}){4})(?:[^"\\\n]|\\.)*"')
+_STRING = re.compile(rb'(?<!\')"(?:[^"\\\n]|\\.)*"')
 _KEY_VALUE = re.compile(
     rb'(\b\w*(?i:key|secret|passw)\w*(?:@entry)? ?= ?(?:0x\w+ (?:<\S+> )?)?)"(?:[^"\\\n]|\\.)+"'
 )
@@ -66,7 +65,12 @@ def plan(context: Context, plans: Sequence[Plan], pids: Sequence[int]) -> Plan:
 
 def _without_keys(text: bytes) -> bytes:
     gone = f'"{GONE}"'.encode()
-    return without_secrets(_KEY_VALUE.sub(rb"\1" + gone, _BINARY_VALUE.sub(gone, text)))
+
+    def unless_binary(string: re.Match[bytes]) -> bytes:
+        """A value that is not text is of little use to a reader, and is how a key looks."""
+        return gone if len(re.findall(rb"\\(?!000)[0-3][0-7][0-7]", string[0])) > 3 else string[0]
+
+    return without_secrets(_KEY_VALUE.sub(rb"\1" + gone, _STRING.sub(unless_binary, text)))
 
 
 def _live(pid: int) -> Iterator[Row]:
