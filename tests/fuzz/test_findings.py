@@ -72,7 +72,7 @@ def test_usual_patterns_with_counts_still_match():
         f'anyCompare("is", {{{"1," * 300}1}}, "{LONG}")',
         f"{{{'[],' * 300}[]}}.{LONG}",
         f"[a = {LONG}; b = {'a + ' * 300}a].b",
-        "[a = " * 50 + "u + " * 10_000 + "u" + "].a" * 50,
+        "[a = " * 15 + f"{LONG[:640]} + " * 1600 + "u" + "].a" * 15,
     ],
     ids=lambda text: text[:12],
 )
