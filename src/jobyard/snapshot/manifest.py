@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import json
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from types import UnionType
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from jobyard.errors import InputError
 
@@ -18,8 +20,6 @@ HOST = "host"
 # `absent` is nothing to collect, and `withheld` is left out on purpose. Neither is a gap.
 Status = Literal["ok", "failed", "timed-out", "truncated", "skipped", "absent", "withheld"]
 GAPS = ("failed", "timed-out", "truncated", "skipped")
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,7 @@ class Manifest:
                     f"the snapshot has format {stored['format']}, and this jobyard reads up to {FORMAT}\n"
                     "  use a newer jobyard"
                 )
-            manifest = _build(cls, stored)
-            manifest.entries = [_build(Entry, entry) for entry in stored["entries"]]
-            manifest.problems = [_build(Problem, problem) for problem in stored["problems"]]
+            manifest: Manifest = _build(cls, stored)
         except FileNotFoundError:
             return None
         except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
@@ -84,5 +82,28 @@ class Manifest:
         return manifest
 
 
-def _build(kind: type[T], stored: Any) -> T:
-    return kind(**{f.name: stored[f.name] for f in fields(kind) if f.name in stored})  # type: ignore[arg-type]
+def _build(kind: Any, stored: Any) -> Any:
+    """A value of the annotated type. A manifest may come from anyone, and later formats may add keys."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if isinstance(kind, type) and is_dataclass(kind) and isinstance(stored, dict):
+        return kind(**{name: _build(part, stored[name]) for name, part in _types_in(kind) if name in stored})
+    if origin is list and isinstance(stored, list):
+        return [_build(parts[0], item) for item in stored]
+    if origin is dict and isinstance(stored, dict):
+        return {key: _build(parts[1], item) for key, item in stored.items()}
+    if origin is UnionType:
+        return None if stored is None else _build(parts[0], stored)
+    if (
+        type(stored) is kind
+        or (kind, type(stored)) == (float, int)
+        or (origin is Literal and stored in parts)
+    ):
+        if isinstance(stored, str):
+            stored.encode("utf-8", "surrogateescape")  # a lone surrogate could not be written again
+        return stored
+    raise TypeError(f"{stored!r:.40} is out of place")
+
+
+@functools.cache
+def _types_in(kind: Any) -> list[tuple[str, Any]]:
+    return list(get_type_hints(kind).items())

@@ -95,7 +95,7 @@ def take_snapshot(
         manifest, redactions = gather(
             wanted, folder, staging, secrets, partial(making.progress, "collecting")
         )
-        return making.finish(folder, manifest, secrets, redactions)
+        return making.finish(work, folder, manifest, secrets, redactions)
 
 
 def clean_snapshot(
@@ -116,7 +116,7 @@ def clean_snapshot(
             )
     with making.workplace() as work:
         folder, manifest = adopt(Path(source), work / "unpacked", making.counter("unpacking", 0))
-        return making.finish(folder, manifest, Secrets(), {})
+        return making.finish(work, folder, manifest, Secrets(), {})
 
 
 def reveal_names(text: str, map_file: PathLike) -> str:
@@ -194,7 +194,7 @@ class _Making:
         return advance
 
     def finish(
-        self, folder: Path, manifest: Manifest, secrets: Secrets, redactions: Mapping[str, Redact]
+        self, work: Path, folder: Path, manifest: Manifest, secrets: Secrets, redactions: Mapping[str, Redact]
     ) -> SnapshotReport:
         total = sum(entry.size or 0 for entry in manifest.entries)
         secrets.remove(folder, manifest, redactions, self.counter("removing secrets", total))
@@ -205,7 +205,7 @@ class _Making:
         if self._aliases is not None:
             from .clean.cleaning import obfuscate
 
-            source, folder = folder, folder.with_name(folder.name + "-cleaned")
+            source, folder = folder, work / "cleaned"
             manifest = obfuscate(source, folder, self._aliases, progress=self.progress)
         return {
             "path": str(self.output),

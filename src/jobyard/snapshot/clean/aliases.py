@@ -51,7 +51,7 @@ class AliasMap:
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise InputError(
-                f"{path} is not a map of aliases: {cause}\n  give a map that jobyard wrote, or a new file's name"
+                f"{path} is not a map of aliases: {cause}\n  give one that jobyard wrote, or a new name"
             ) from None
         return loaded
 

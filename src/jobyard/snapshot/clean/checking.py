@@ -68,10 +68,7 @@ class Checker:
         self._stumps = {
             name[:n] for name in self._anywhere if name.isascii() for n in (7, 9, 15) if n < len(name)
         }
-        is_small = sum(map(len, self._names)) < 150_000
-        self._automaton = BytesAhoCorasick(
-            self._names, implementation=Implementation.DFA if is_small else None
-        )
+        self._automaton = BytesAhoCorasick(self._names, implementation=Implementation.ContiguousNFA)
 
     def in_file(self, path: str, file: Path, start: int, end: int) -> list[Leak]:
         """A compressed file is searched whole, by the call whose `start` is 0."""

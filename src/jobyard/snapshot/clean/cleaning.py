@@ -18,7 +18,7 @@ from . import rulebook, workers
 from .aliases import AliasMap
 from .checking import Checker, Leak, Wanted
 from .knowledge import Knowledge, settle
-from .learning import Findings, Learner, learn, learn_from_paths
+from .learning import Findings, Learner, Student, learn_from_paths
 from .reading import BINARY, PART, Part, parts_of
 from .replacing import Replacer
 from .table import Kind, Rule
@@ -76,8 +76,8 @@ class _Cleaning:
         replacer = Replacer(knowledge)
         self._rename(replacer)
         manifest = self._cleaned_manifest(replacer)
-        self._write((Replacer, (knowledge,)) if self.workers else (lambda: replacer, ()))
-        del replacer
+        del replacer  # each worker makes its own
+        self._write((Replacer, (knowledge,)))
         self._finish(manifest)
         if leaks := check(self.target, knowledge, self.progress):
             raise LeakError(leaks)
@@ -99,7 +99,7 @@ class _Cleaning:
 
     def _learn(self) -> Findings:
         findings = Findings()
-        lessons = workers.spread(self.workers, None, learn, [(part,) for part in self.parts])
+        lessons = workers.spread(self.workers, (Student, ()), Student.learn, [(part,) for part in self.parts])
         parts = []
         with closing(lessons):
             for part, lesson in _watched(
@@ -118,7 +118,9 @@ class _Cleaning:
         notes += [
             text for e in self.manifest.entries for text in (e.reason, e.command, e.source, e.stderr) if text
         ]
-        Learner(_rules_for_notes(), findings).read(_encoded("\n\n".join(dict.fromkeys(notes))))
+        learner = Learner(_rules_for_notes(), findings)
+        learner.read(_encoded("\n\n".join(dict.fromkeys(notes))))
+        learner.finish()
         return findings
 
     def _rename(self, replacer: Replacer) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
@@ -32,6 +31,7 @@ class Knowledge:
     aliases: dict[bytes, bytes] = field(default_factory=dict)
     hosts: set[bytes] = field(default_factory=set)
     secrets: set[bytes] = field(default_factory=set)
+    by_job: set[tuple[bytes, bytes]] = field(default_factory=set)
 
     def is_distinct(self, name: bytes) -> bool:
         """Whether it can be replaced wherever it stands."""
@@ -56,9 +56,12 @@ class Knowledge:
         return found
 
     def alias_of_stump(self, names: list[bytes]) -> bytes:
-        if len(names) == 1:
+        names = sorted(names)
+        # Beside `annabelle`, `annabelle.k` is most likely her mail address.
+        if all(name.startswith(names[0] + b".") for name in names[1:]):
             return self.aliases[names[0]]
-        return os.path.commonprefix([self.aliases[name] for name in names]).rstrip(b"0123456789") + b"*"
+        stems = {self.aliases[name].rstrip(b"0123456789") for name in names}
+        return (stems.pop() if len(stems) == 1 else b"name") + b"*"
 
     def domains(self) -> Iterator[bytes]:
         """The dotted names that must be searched for as a whole, since a label alone may be ordinary."""
@@ -138,7 +141,7 @@ def settle(findings: Findings, aliases: AliasMap) -> Knowledge:
             for name in _new_in(component, kinds, search):
                 kinds.setdefault(name, set()).add(Kind.PATH)
     aliases.extend(kinds, _Lookalikes(kinds).shows_a_name)
-    return Knowledge(aliases.kinds, aliases.aliases, findings.hosts, secrets)
+    return Knowledge(aliases.kinds, aliases.aliases, findings.hosts, secrets, findings.by_job)
 
 
 def _adopt_dotted(findings: Findings) -> None:

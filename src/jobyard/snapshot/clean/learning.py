@@ -10,8 +10,8 @@ from . import rulebook
 from .mentions import Mention, mentions, values
 from .reading import Part, pieces
 from .removing import join_wrapped, strip
-from .rulebook import Sieve, by_type, is_ordinary
-from .table import Columns, Kind, Names, Removed, Rule, Trust
+from .rulebook import Sieve, by_type, compiled, is_ordinary
+from .table import Columns, Kind, Names, Records, Removed, Rule, Trust
 from .tables import rule_for_cells
 
 _BETWEEN_WORDS = bytes.maketrans(b";,=\"'", b"     ")
@@ -19,8 +19,11 @@ _DOTTED = re.compile(rb"(?<![\w.-])(?:\d+(?:\[\d*\])?\.)?([A-Za-z0-9][\w-]*(?:\.
 _MAY_BE_DOTTED = re.compile(rb"[A-Za-z][\w-]*\.[A-Za-z]")
 _TOKEN = re.compile(rb"(?<![\w/+.-])(?=[\w/+.-]*\d)\w[\w/+.-]{10,254}\w(?![\w/+-])")
 _PERSON = re.compile(rb"[A-Z][a-z\x80-\xff]+(?: [A-Z][a-z\x80-\xff]+)+")
+_FIGURE = re.compile(rb"\n(?:\d+[a-z]{0,2}|\d+:\d\d:[\d.]+)(?=\n)")
+_JOB_NUMBER = re.compile(rb"\n\d+(?:\[\d*\])?(?=\.[A-Za-z])")
+_WORDS_AT_ONCE = 10_000
 _SHORTEST_PROSE = 6
-_MOST_REMEMBERED = 100_000
+_MOST_REMEMBERED = 60_000
 SHORTEST_BASE64 = 16
 BASE64 = re.compile(
     rb"[A-Za-z0-9+/]{%d,}={0,2}(?:\r?\n[A-Za-z0-9+/]{4,}={0,2}(?=\r?$))*" % SHORTEST_BASE64, re.M
@@ -37,6 +40,7 @@ class Findings:
     dotted: set[bytes] = field(default_factory=set)
     secrets: set[bytes] = field(default_factory=set)
     prose: set[bytes] = field(default_factory=set)
+    by_job: set[tuple[bytes, bytes]] = field(default_factory=set)
 
     def update(self, other: Findings) -> None:
         for name, found in vars(other).items():
@@ -78,10 +82,16 @@ class Learner:
         )
         self._seen: dict[Names | None, set[bytes]] = {}
         self._heading = b""
+        self._is_log = is_log
+        self._words: set[bytes] = set()
 
     def read(self, piece: bytes) -> None:
         stripped = join_wrapped(self._heading + piece)
-        removals, columns, rules = by_type(self._sieve(stripped.text))
+        bearing = self._sieve(stripped.text)
+        removals, columns, rules = by_type(bearing)
+        for rule in bearing:
+            if isinstance(rule, Records):
+                self._note_records(rule, stripped.text)
         strip(stripped, removals, columns, self._note_removed)
         self._heading = stripped.open_heading()
         for table in stripped.tables:
@@ -90,17 +100,36 @@ class Learner:
                 if kind:
                     self._take(rule_for_cells(kind), {cell})
         self._search(rules, stripped.text)
-        words = self._fresh(None, set(stripped.text.translate(_BETWEEN_WORDS).split()))
-        text = b"\n".join([word for word in words if not word.isdigit()])
+        # A log has each user with many hosts.
+        text = stripped.text.replace(b"@", b"@ @") if self._is_log else stripped.text
+        self._words |= self._fresh(None, set(text.translate(_BETWEEN_WORDS).split()))
+        if len(self._words) > _WORDS_AT_ONCE:
+            self._read_words()
+
+    def finish(self) -> None:
+        self._heading = b""
+        self._read_words()
+
+    def _read_words(self) -> None:
+        words = _JOB_NUMBER.sub(b"\n1", _FIGURE.sub(b"", b"\n".join([b"", *self._words, b""])))
+        self._words.clear()
+        text = b"\n".join(set(words.split()))
         self._search([r for r in self._wordwise if any(n.encode() in text for n in r.needles or [""])], text)
         self.findings.dotted.update(filter(_MAY_BE_DOTTED.search, set(_DOTTED.findall(text))))
         self.has_base64 = self.has_base64 or BASE64.search(text) is not None
+
+    def _note_records(self, rule: Records, text: bytes) -> None:
+        job = b""
+        for number, name in compiled(rule.pattern).findall(text):
+            job = number or job
+            if len(name) > 7:
+                self.findings.by_job.add((job, name))
 
     def _fresh(self, rule: Names | None, found: set[bytes]) -> set[bytes]:
         seen = self._seen.setdefault(rule, set())
         if len(seen) > _MOST_REMEMBERED:
             seen.clear()
-        found -= seen if len(seen) < len(found) else found & seen
+        found = found - seen
         seen |= found
         return found
 
@@ -124,7 +153,7 @@ class Learner:
 
     def _note_removed(self, rule: Rule, value: bytes) -> None:
         self.needed.add(rule)
-        if not self._fresh(_REMOVED, {value}):
+        if (isinstance(rule, Removed) and rule.is_partial) or not self._fresh(_REMOVED, {value}):
             return
         self.findings.secrets.update(_TOKEN.findall(value))
         if isinstance(rule, Removed) and rule.is_prose:
@@ -141,15 +170,29 @@ def _is_left_by_search(mention: Mention) -> bool:
     return mention.kind not in (Kind.IP, Kind.MAC) and is_ordinary(mention.name)
 
 
-def learn(part: Part) -> Lesson:
-    rules = rulebook.numbered(part.rules)
-    learner = Learner(rules, Findings(), part.is_log)
-    for piece in pieces(part):
-        if not part.is_log and b"\0" in piece:
-            return Lesson(Findings(), (), False, True)
-        learner.read(piece)
-    needed = [r for r in rules if r in learner.needed or (isinstance(r, Names) and r.trust is Trust.KNOWN)]
-    return Lesson(learner.findings, rulebook.numbers_of(needed), learner.has_base64, False)
+class Student:
+    """Reads part after part. What one log has shown is not reported again for the next of its kind."""
+
+    def __init__(self) -> None:
+        self._rules: tuple[int, ...] | None = None
+        self._learner = Learner((), Findings())
+
+    def learn(self, part: Part) -> Lesson:
+        rules = rulebook.numbered(part.rules)
+        if not part.is_log or part.rules != self._rules:
+            self._rules = part.rules if part.is_log else None
+            self._learner = Learner(rules, Findings(), part.is_log)
+        learner = self._learner
+        learner.findings = Findings()
+        for piece in pieces(part):
+            if not part.is_log and b"\0" in piece:
+                return Lesson(Findings(), (), False, True)
+            learner.read(piece)
+        learner.finish()
+        needed = [
+            r for r in rules if r in learner.needed or (isinstance(r, Names) and r.trust is Trust.KNOWN)
+        ]
+        return Lesson(learner.findings, rulebook.numbers_of(needed), learner.has_base64, False)
 
 
 def learn_from_paths(paths: Iterable[bytes], findings: Findings) -> None:

@@ -20,7 +20,8 @@ from ..unpacking import FREE_BYTES, MOST_GROWTH
 from . import rulebook
 
 HEAD = 1 << 16
-PIECE = 1 << 19
+# Small enough for all that is made of a piece to stay in the processor's cache.
+PIECE = 1 << 16
 PART = 16 << 20
 LONGEST_LINE = 8 << 20
 BINARY = "a binary file, which cannot be cleaned"
@@ -122,7 +123,7 @@ def _divided(whole: Part) -> Iterator[Part]:
     with open(whole.file, "rb") as content:
         while whole.end - start > PART + PART // 4:
             content.seek(start + PART)
-            record = re.search(rb"\n(?=\S)", content.read(PIECE))
+            record = re.search(rb"\n(?=\S)", content.read(16 * PIECE))
             if not record:
                 break
             yield replace(whole, start=start, end=start + PART + record.end())
@@ -132,11 +133,11 @@ def _divided(whole: Part) -> Iterator[Part]:
 
 def pieces(part: Part) -> Iterator[bytes]:
     """They end between records."""
-    size = PIECE if part.is_log else 4 * PIECE
+    size = PIECE if part.is_log else 32 * PIECE
     with open(part.file, "rb") as content:
         content.seek(part.start)
         left, rest = part.size, b""
-        while left and (chunk := content.read(min(size, left))):
+        while left and (chunk := content.read(min(max(size, len(rest)), left))):
             left -= len(chunk)
             rest += chunk
             if left and (end := _end_of_record(rest, part.is_log)):

@@ -102,6 +102,6 @@ def _remove(rule: Removed, text: bytes, note: Callable[[Rule, bytes], object]) -
         if (value := match[1]) and not _stays(rule.keep, value):
             new = rule.by.encode() if isinstance(rule.by, str) else rule.by(value)
             if new != value:
-                note(rule, value)
+                note(rule, b"" if rule.is_rewritten else value)
                 edits.append((*match.span(1), new))
     return spliced(text, edits) if edits else text

@@ -6,7 +6,6 @@ import binascii
 import re
 import zlib
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from pathlib import Path
 
 from . import hostlists, rulebook
@@ -16,11 +15,15 @@ from .mentions import Mention, mentions
 from .reading import Part, is_binary, pieces, writer
 from .removing import WRAP, join_wrapped, strip
 from .rulebook import Sieve, by_type, compiled, is_ordinary
-from .searching import in_order
+from .searching import in_order, merged
 from .table import GONE, Kind, Names, Rule, Trust
-from .tables import Edit, aligned, rule_for_cells, spliced
+from .tables import Edit, Table, aligned, rule_for_cells, spliced
 
 _BROKEN_WORD = re.compile(rb"(?<!\S)(\S+)\n\t(\S+)")
+_ROW_OF_JOB = re.compile(rb"\d+")
+_MOST_REMEMBERED = 30_000
+_LONGEST_REMEMBERED = 4096
+_NONE: list[Edit] = []
 _WHOLE_HOST = Names(Kind.HOST, "")
 
 
@@ -30,7 +33,10 @@ class Replacer:
         self._search = knowledge.search()
         ordinary = (own for name, own in knowledge.kinds.items() if not knowledge.is_distinct(name))
         self._ordinary_kinds = set().union(*ordinary)
-        self._edits_in = lru_cache(maxsize=1 << 15)(self._find_edits_in)
+        self._by_job: dict[bytes, list[bytes]] = {}
+        for job, name in knowledge.by_job:
+            self._by_job.setdefault(job, []).append(name)
+        self._remembered: dict[Names, dict[bytes, list[Edit]]] = {}
 
     def write(self, part: Part, has_base64: bool, target: Path) -> None:
         sieve = Sieve([rule for rule in rulebook.numbered(part.rules) if self._can_matter(rule)])
@@ -69,17 +75,26 @@ class Replacer:
         edits = self._search.edits(text)
         more = list(self._in_fields(fields, text))
         for table in stripped.tables:
-            for kind, at, cell in table.cells():
-                if kind:
-                    more += [
-                        (at + a, at + b, new) for a, b, new in self._edits_in(rule_for_cells(kind), cell)
-                    ]
+            more += self._in_cells(table, text)
         if has_base64:
             more += [(*run.span(), GONE.encode()) for run in BASE64.finditer(text) if self._hides(run[0])]
         if more:
-            edits = in_order(edits + more)
+            edits = merged(edits, more)
         text = spliced(text, edits) if is_log else aligned(text, edits, stripped.tables)
         return stripped.rewrap(text), stripped.open_heading()
+
+    def _in_cells(self, table: Table, text: bytes) -> Iterator[Edit]:
+        for kind, at, cell in table.cells():
+            edits = self._edits_in(rule_for_cells(kind), cell) if kind else []
+            if (
+                kind
+                and cell.endswith(b"*")
+                and (job := _ROW_OF_JOB.match(text, text.rfind(b"\n", 0, at) + 1))
+            ):
+                own = [name for name in self._by_job.get(job[0], ()) if name.startswith(cell[:-1])]
+                if len(own) == 1 and own[0] in self._known.aliases:
+                    edits = [(0, len(cell), self._known.aliases[own[0]])]
+            yield from ((at + start, at + end, new) for start, end, new in edits)
 
     def _hides(self, run: bytes) -> bool:
         """Whether base64 has a name, or any text or compressed data, in which unknown ones may be."""
@@ -94,14 +109,28 @@ class Replacer:
     def _in_fields(self, rules: Sequence[Names], text: bytes) -> Iterator[Edit]:
         backwards = text[::-1] if any(rule.is_backwards for rule in rules) else b""
         for rule in rules:
+            remembered = self._remembered.setdefault(rule, {}).get
             for match in compiled(rule.pattern).finditer(backwards if rule.is_backwards else text):
-                if match[1] and (edits := self._edits_in(rule, match[1])):
+                if (edits := remembered(match[1])) is None:
+                    edits = self._edits_in(rule, match[1] or b"")
+                if edits:
                     at = len(text) - match.end(1) if rule.is_backwards else match.start(1)
                     for start, end, new in edits:
                         yield at + start, at + end, new
 
+    def _edits_in(self, rule: Names, value: bytes) -> list[Edit]:
+        """Those that a search for whole names does not make."""
+        remembered = self._remembered.setdefault(rule, {})
+        if value not in remembered:
+            if len(remembered) > _MOST_REMEMBERED or len(value) > _LONGEST_REMEMBERED:
+                remembered.clear()
+            text = value[::-1] if rule.is_backwards else value
+            edits = self._find_edits_in(rule, text)
+            found = set(self._search.edits(text)) if edits and not callable(rule.each) else ()
+            remembered[value] = [edit for edit in edits if edit not in found] or _NONE
+        return remembered[value]
+
     def _find_edits_in(self, rule: Names, value: bytes) -> list[Edit]:
-        value = value[::-1] if rule.is_backwards else value
         edits = [edit for mention in mentions(rule, value) if (edit := self._edit(mention))]
         if rule.is_bare and edits:
             return [(0, len(value), b'"' + spliced(value, edits) + b'"')]

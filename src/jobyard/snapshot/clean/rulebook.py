@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from importlib import resources
 
-from ahocorasick_rs import BytesAhoCorasick
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from . import rules as _modules
 from .table import GONE, Columns, Format, Kind, LeftOut, Names, Removed, Rule, Rules
@@ -17,7 +17,8 @@ from .table import GONE, Columns, Format, Kind, LeftOut, Names, Removed, Rule, R
 _PLACEHOLDER = rf"{GONE}|root|\W+|N/A|n/a|\(null\)|\(none\)|None|none|<unknown>|undefined"
 _QUANTITY = re.compile(rb"[\d_\W]*|[-+]?\d[\d.]*(?:[kmgtp]i?[bw]?|[bwsdh]|ms|e[-+]?\d+)|0x[\da-f]+")
 _SHORTEST = 3
-_WORTH_AN_AUTOMATON = 1 << 16
+_PIECES_REMEMBERED = 32
+_WORTH_AN_AUTOMATON = 1 << 14
 
 
 @cache
@@ -111,19 +112,24 @@ def is_ordinary(name: bytes) -> bool:
 
 @lru_cache(maxsize=64)
 def _finder(needles: tuple[bytes, ...]) -> BytesAhoCorasick:
-    return BytesAhoCorasick(needles)
+    return BytesAhoCorasick(needles, implementation=Implementation.DFA)
 
 
 class Sieve:
-    """Picks the rules whose needles a piece has, in one pass for all those that its file has not yet shown."""
+    """Picks the rules whose needles a piece has, in one pass for those that its file has not yet shown."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = [(rule, [needle.encode() for needle in rule.needles]) for rule in rules]
         self._unseen = {needle for _, needles in self._rules for needle in needles}
         self._seen: set[bytes] = set()
+        self._pieces = 0
 
     def __call__(self, piece: bytes) -> list[Rule]:
         present = {needle for needle in self._seen if needle in piece}
+        self._pieces += 1
+        if self._pieces % _PIECES_REMEMBERED == 0:  # each rare needle would cost a search of its own
+            self._unseen |= self._seen - present
+            self._seen = set(present)
         if len(piece) < _WORTH_AN_AUTOMATON or len(self._unseen) < 4:
             present.update(needle for needle in self._unseen if needle in piece)
         else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -16,8 +17,6 @@ _ESCAPE = re.compile(rb"(?:\\[nrt]|%[\da-f]{2}|\\u[\da-f]{4}|\x1b\[[\d;]*m)\Z")
 _WORD_BEFORE = re.compile(rb"[a-z]*\Z")
 _WORD_AFTER = re.compile(rb"[a-z]{0,40}")
 _NUMBERED = re.compile(rb"\d+(?![a-z\d])")
-# A table of transitions is twice as fast, and takes some 200 bytes for each byte of the names.
-_MOST_BYTES_FOR_A_TABLE = 150_000
 
 
 class Search:
@@ -46,9 +45,8 @@ class Search:
 
     @cached_property
     def _automaton(self) -> BytesAhoCorasick:
-        is_small = sum(map(len, self._numbers)) < _MOST_BYTES_FOR_A_TABLE
-        implementation = Implementation.DFA if is_small else Implementation.ContiguousNFA
-        return BytesAhoCorasick(self._numbers, MatchKind.LeftmostLongest, implementation)
+        # A full table of transitions would be slower, since it does not fit the processor's cache.
+        return BytesAhoCorasick(self._numbers, MatchKind.LeftmostLongest, Implementation.ContiguousNFA)
 
     @cached_property
     def _longest(self) -> int:
@@ -65,7 +63,7 @@ class Search:
         if len(edits) < len(found):
             inside = [match for match in found if is_word[lower[match[1] - 1]] or is_word[lower[match[2]]]]
             if more := [edit for match in inside for edit in self._inside(lower, *match)]:
-                edits = in_order(edits + more)
+                edits = merged(edits, more)
         if self._by_case:
             edits = [(a, b, self._by_case.get(text[a:b], alias)) for a, b, alias in edits]
         return edits
@@ -120,3 +118,14 @@ def in_order(edits: list[Edit]) -> list[Edit]:
             kept.append((reached, edit[1], edit[2]))
         reached = edit[1]
     return kept
+
+
+def merged(edits: list[Edit], more: list[Edit]) -> list[Edit]:
+    """As `in_order` for both, but quick if few are added to many that are in order already."""
+    if len(more) * 8 > len(edits):
+        return in_order(edits + more)
+    for edit in more:
+        at = bisect_left(edits, edit)
+        first, last = max(0, at - 1), bisect_left(edits, (edit[1],), at)
+        edits[first:last] = in_order([*edits[first:last], edit])
+    return edits

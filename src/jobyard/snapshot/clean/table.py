@@ -63,7 +63,7 @@ class Names:
     pattern: str
     needles: tuple[str, ...] = ()
     each: str | Callable[[bytes], Iterable[tuple[int, int]]] | None = None
-    """The group holds several: each match of this in it (or of its only group), or each span that it gives."""
+    """The group holds several: each match of this in it (or of its only group), or each span it gives."""
     trust: Trust = Trust.SURE
     is_escaped: bool = False
     """Backslashes escape, as in JSON and ClassAds."""
@@ -91,6 +91,10 @@ class Removed:
     """Values that match this in full stay, such as a scheduler's fixed phrases."""
     is_prose: bool = False
     """A comment: the same words are removed wherever else they occur. (What looks like a token always is.)"""
+    is_partial: bool = False
+    """`by` keeps a part of the value, so nothing that is in it is removed elsewhere."""
+    is_rewritten: bool = False
+    """`by` keeps most of the value, so what looks like a token in it is not taken for a secret."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +115,18 @@ class Columns:
     """Lines that begin with this are notes between the rows."""
 
 
-Rule = Names | Removed | Columns
+@dataclass(frozen=True, eq=False)
+class Records:
+    """Tells which of several names a table has cut short, by the job's number that begins the row.
+
+    A match has either the number with which a job's record begins, or in its second group one of its names.
+    """
+
+    pattern: str
+    needles: tuple[str, ...] = ()
+
+
+Rule = Names | Removed | Columns | Records
 
 
 @dataclass(frozen=True, eq=False)

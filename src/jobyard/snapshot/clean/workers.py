@@ -1,4 +1,4 @@
-"""Spreads calls over processes. They are started afresh, since the caller may have threads, and any `__main__`."""
+"""Spreads calls over processes. They start afresh, since the caller may have threads, and any `__main__`."""
 
 from __future__ import annotations
 
@@ -31,12 +31,12 @@ def count_for(size: int) -> int:
 
 
 def spread(
-    count: int, setup: Setup | None, function: Callable[..., T], calls: Sequence[tuple[Any, ...]]
+    count: int, setup: Setup, function: Callable[..., T], calls: Sequence[tuple[Any, ...]]
 ) -> Generator[T, None, None]:
     """The results in order. What `setup` makes, once in each process, is the function's first argument."""
     if not count:
-        first = (setup[0](*setup[1]),) if setup else ()
-        yield from (function(*first, *arguments) for arguments in calls)
+        first = setup[0](*setup[1])
+        yield from (function(first, *arguments) for arguments in calls)
         return
     idle: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
     workers = []
@@ -87,12 +87,12 @@ def _serve() -> None:
     gc.disable()  # it would look at millions of short-lived tuples, and nothing here makes cycles
     requests, replies = sys.stdin.buffer, sys.stdout.buffer
     setup = pickle.load(requests)
-    first = (setup[0](*setup[1]),) if setup else ()
+    first = setup[0](*setup[1])
     while True:
         function, arguments = pickle.load(requests)
         reply: tuple[object, Exception | None]
         try:
-            reply = function(*first, *arguments), None
+            reply = function(first, *arguments), None
         except Exception as error:
             reply = None, error
         pickle.dump(reply, replies)

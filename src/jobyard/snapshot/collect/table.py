@@ -60,7 +60,7 @@ class Tree:
 
 @dataclass(frozen=True)
 class Made:
-    """A file, or a directory of files, that `write(target)` makes. An exception becomes the entry's reason."""
+    """A file, or a directory of files, that `write(target)` makes. An exception is the entry's reason."""
 
     path: str
     write: Callable[[Path], object]

@@ -3,8 +3,8 @@
 from ..table import GONE, Columns, Format, Kind, LeftOut, Names, Removed, Rules, Trust, in_json
 
 _LETTERS = r"\w\x80-\xff"
-_SECRET_KEYS = ("assword", "asswd", "assphrase", "ecret", "oken", "pikey", "pi_key", "pi-key", "ccess_key")
-_SECRET_KEYS += tuple(key.upper() for key in _SECRET_KEYS)
+_KEY_ENDINGS = ("assword", "asswd", "assphrase", "ecret", "oken", "pikey", "pi_key", "pi-key", "ccess_key")
+_SECRET_KEYS = (*_KEY_ENDINGS, *map(str.upper, _KEY_ENDINGS))
 _SETTING = r"(?i:yes|no|true|false|null|none|files|compat|systemd|sss|ldap|nis|required|optional|\d{1,5})"
 _JWT = r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"
 
@@ -29,7 +29,7 @@ _SECRETS = (
 
 # What follows an @ in gdb's output, in a symbol's version or in a systemd unit is no host.
 _NO_HOST = r"(?!entry\b|plt\b|got\b|GLIBC|CXXABI|0x|[\w.-]*\.(?:service|slice|socket|scope)\b)"
-_BEFORE_AT = rf"@(?<![@\s]@)(?<!yrtne@)(?<!tlp@)(?<!ILG@)(?<=[{_LETTERS}]@)"
+_BEFORE_AT = rf"@(?<![^{_LETTERS}\s]@)(?<!yrtne@)(?<!tlp@)(?<!ILG@)"
 # Backwards: a job's id before an @ is no user, and the letter of an escape no part of one.
 _USER = rf"(?![\w.-]*\.(?:\]\d*\[)?\d+[A-Z]?(?![\w.-]))([{_LETTERS}](?:[{_LETTERS}.+-]*[{_LETTERS}])?)(?!\\)"
 
@@ -99,7 +99,7 @@ RULES = Rules(
         Format(
             (
                 *in_json("argv stdin", None),
-                Removed(r'"env"\s*:\s*(\{(?:[^"{}]|"(?:[^"\\\n]|\\.)*")*+\})', ('"env"',), by=f'"{GONE}"'),
+                Removed(r'"env"\s*:\s*(\{(?:[^"{}]|"(?:[^"\\\n]|\\.)*")*\})', ('"env"',), by=f'"{GONE}"'),
             ),
             path=r"(?:^|/)index\.json$",
         ),

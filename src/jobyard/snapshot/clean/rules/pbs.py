@@ -1,167 +1,36 @@
-"""Where PBS has names: in attributes, which it prints in five ways, and in tables, logs and its own files."""
+"""Where PBS has names in its tables, logs and files, and how each is known."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
-
-from ..table import GONE, ITEMS, Columns, Format, Kind, LeftOut, Names, Removed, Rule, Rules, Trust, in_json
-
-_GONE = GONE.encode()
-_CHUNK_HOSTS = r"(?:^|[+(\"])([^\s/:+()\"*=]+)"
-_SELECTED_HOSTS = r"\b(?:host|vnode)=([^\s:+\"]+)"
-_SELECTED_RESOURCES = r"(?:^|[:+\"])([A-Za-z][\w-]*)(?==)"
-_GROUPED_BY = r"group=([\w-]+)"
-_LIMITS = (
-    "max_run max_run_soft max_queued queued_jobs_threshold max_run_res max_run_res_soft max_queued_res "
-    "queued_jobs_threshold_res"
+from ..table import (
+    ITEMS,
+    Columns,
+    Format,
+    Kind,
+    LeftOut,
+    Names,
+    Records,
+    Removed,
+    Rule,
+    Rules,
+    Trust,
 )
-_WITH_RESOURCE = (
-    r"(?:Resource_List(?:_orig)?|resources?_(?:available|assigned|used|default|max|min|released)|default_chunk|"
-    r"resource_released_list|max_(?:run|queued|user|group)_res(?:_soft)?|queued_jobs_threshold_res)"
-)
-_BUILT_IN = (
-    "accelerator accelerator_group accelerator_memory accelerator_model aoe arch cput energy eoe exec_vnode file "
-    "hbmem host max_walltime mem min_walltime mpiprocs naccelerators nchunk ncpus nice nodect nodes ngpus nmics "
-    "ompthreads pcput place pmem pvmem preempt_targets select site soft_walltime software start_time vmem vnode "
-    "vntype walltime cpupercent neednodes hpmem cgswap PBScrayhost PBScraynid PBScrayorder PBScrayseg"
-)
-_PLAIN_VALUES = r"(?:arch|place|select|nodes|neednodes|exec_vnode|host|vnode|preempt_targets)\b"
-
-# Attributes, the kind of name that they hold, and the pattern of each name if there may be several.
-_ATTRIBUTES: tuple[tuple[str, Kind, str | None], ...] = (
-    ("Job_Name", Kind.JOB, None),
-    ("Reserve_Name", Kind.RESERVATION, None),
-    ("Account_Name", Kind.ACCOUNT, None),
-    ("project", Kind.PROJECT, None),
-    ("Job_Owner Reserve_Owner euser User_List Authorized_Users acl_users acl_roots", Kind.USER, ITEMS),
-    ("acl_resv_users managers operators Mail_Users mail_from cred_id", Kind.USER, ITEMS),
-    ("egroup group_list Authorized_Groups acl_groups acl_resv_groups", Kind.GROUP, ITEMS),
-    ("server pbs_server server_host sched_host Submit_Host Mom Host host vnode", Kind.HOST, ITEMS),
-    ("Authorized_Hosts acl_hosts acl_resv_hosts pbs_license_info", Kind.HOST, ITEMS),
-    ("exec_host exec_host2 exec_vnode resv_nodes exec_vnode_orig exec_host_orig", Kind.HOST, _CHUNK_HOSTS),
-    ("select schedselect", Kind.HOST, _SELECTED_HOSTS),
-    ("select schedselect exec_vnode resv_nodes", Kind.RESOURCE, _SELECTED_RESOURCES),
-    ("place", Kind.RESOURCE, _GROUPED_BY),
-    ("node_group_key restrict_res_to_release_on_suspend", Kind.RESOURCE, ITEMS),
-    ("queue default_queue route_destinations partition", Kind.QUEUE, ITEMS),
-    ("Error_Path Output_Path jobdir", Kind.PATH, None),
-    ("stagein stageout", Kind.PATH, r"[^,@\"]+"),
-    (_LIMITS, Kind.USER, r"\bu: *([^=\s\]]+)"),
-    (_LIMITS, Kind.GROUP, r"\bg: *([^=\s\]]+)"),
-    (_LIMITS, Kind.PROJECT, r"\bp: *([^=\]]+)"),
-)
-_PRIVATE = "Submit_arguments executable argument_list forward_x11_cookie cred_data security_context"
-
-_WHEN = r"\w{3} \w{3} +\d+ at [\d:]+"
-_OWN_COMMENT = (
-    rf"\"?(?:(?:Job run at {_WHEN} on \S*|Job Array Began at {_WHEN}|Subjob)"
-    r"(?:(?: and)? (?:finished|failed|terminated|exceeded resource \S+)(?: by \S+| at [\w :]+)?| an?d?[a-z .]*\.\.\.)?|"
-    r"(?:Not Running|Can Never Run): (?:Insufficient amount of (?:\w+ )?resource:? \S+ ?(?:\([^)]*\)?)?|"
-    r"Not enough (?:free|total) nodes available|No available resources on nodes|Queue not started\.?|"
-    r"(?:Server|Queue \S+|User|Group|Project) (?:per-\w+ )?(?:has reached \w+ |job |running job )[\w ]{0,30}limit[\w .]{0,30}|"
-    r"Job would (?:conflict with|cross) [a-z ]+|Job is requesting an exclusive node and node is in use|"
-    r"Node is in an ineligible state: [\w,-]+|Draining system to allow [a-z ]+)|"
-    r"[Jj]ob held, too many failed attempts to run|Job (?:held|rerun|deleted) by \S+(?: on [\w :]+)?|"
-    r"node down(?:: [a-z ]{0,30})?|offlined by hook '\S+' due to hook error|--)\"? *"
-)
-
-
-def _variables(listed: bytes) -> bytes:
-    """A comma with a backslash before it is within a value. The variables' names stay."""
-    names = [re.match(rb"\s*([A-Za-z_]\w*)=", item) for item in re.split(rb"(?<!\\),", listed)]
-    return b",".join(name[1] + b"=" + _GONE for name in names if name) or _GONE
-
-
-def _variables_by_line(lines: bytes) -> bytes:
-    """Some versions of qstat write values that are not valid JSON, so none is parsed."""
-    keys = re.findall(rb'(?m)^([ \t]+"\w+":[ \t]*)', lines)
-    return b",\n".join(key + b'"' + _GONE + b'"' for key in keys) + b"\n"
-
-
-def _variables_in_line(members: bytes) -> bytes:
-    return re.sub(
-        rb'("(?:[^"\\]|\\.)*"\s*:\s*)(?:"(?:[^"\\]|\\.)*"|[^,\s]+)', rb'\1"' + _GONE + b'"', members
-    )
-
-
-def _choice(keys: str) -> str:
-    return "(?:" + "|".join(keys.split()) + ")"
-
-
-def _spelt(key: str, value: str, needle: str | None = None) -> Iterator[Rule]:
-    """The rules for one way of printing. `{}` in `key` stands for the attribute."""
-    for keys, kind, each in _ATTRIBUTES:
-        needles = (needle,) if needle else tuple(keys.split())
-        yield Names(kind, key.format(_choice(keys) + r"(?:\.[\w-]+)?") + value, needles, each=each)
-    for keys, keep, is_prose in ((_PRIVATE, None, False), ("comment", _OWN_COMMENT, True)):
-        yield Removed(key.format(_choice(keys)) + value, tuple(keys.split()), keep=keep, is_prose=is_prose)
-    custom = rf"{_WITH_RESOURCE}\.(?!{_PLAIN_VALUES})[\w-]+"
-    yield Names(
-        Kind.OTHER, key.format(custom) + value, (needle or "esource",), each=ITEMS, trust=Trust.LIKELY
-    )
-
-
-# qstat -f, pbsnodes -a, printjob, and qmgr's `list` and `print`.
-_LISTED = (
-    Removed(
-        r"Variable_List = (.*(?:\n(?![ \t]*[\w.-]+ = |\n|\Z|Job Id|Resv ID|--).*)*)",
-        ("Variable_List",),
-        by=_variables,
-    ),
-    *_spelt(r"(?<![\w-]){} [+-]?= \"?", r"(.*[^\"\s])"),
-    Names(Kind.HOST, r"^(\S+)\n +(?:Mom|Host) = ", ("Mom = ", "Host = ")),
-    Names(Kind.HOST, r"^(?:Server:?|Node) (\S+)$", ("Server", "Node ")),
-    Names(Kind.QUEUE, r"^Queue:? (\S+)$", ("Queue",)),
-    Names(Kind.HOOK, r"^Hook (\S+)$", ("Hook ",)),
-    Names(Kind.RESOURCE, r"^Resource (\S+)$", ("Resource ",)),
-    Names(Kind.OTHER, r"^Sched (\S+)$", ("Sched ",)),
-)
-_QMGR = (
-    Removed(r"^import hook .*base64 -\n((?:.+\n?)+)", ("import hook",), by="UkVNT1ZFRAo=\n"),
-    *(
-        Names(kind, rf"^(?:create|set|unset|import|# Create and define) {word} (\S+)(?! [+-]?= )", (word,))
-        for word, kind in (
-            ("queue", Kind.QUEUE),
-            ("node", Kind.HOST),
-            ("hook", Kind.HOOK),
-            ("resource", Kind.RESOURCE),
-        )
-    ),
-    Names(Kind.OTHER, r"^(?:create|set|# Create and define) sched(?:uler)? (\S++)(?! [+-]?= )", ("sched",)),
-    Names(Kind.HOST, r"^create node .*\b(?:Mom|Host)=([^\s,]+)", ("create node",)),
-)
-_DSV_VALUE = r"((?:[^|\\\n]|\\.)+)"
-_DSV = (
-    Removed(r"\|Variable_List=" + _DSV_VALUE, ("Variable_List",), by=_variables),
-    *_spelt(r"[|.]{}=", _DSV_VALUE),
-    Names(Kind.HOST, r"^(?:Name=|Server: )([^|\n]+)", ("Name=", "Server: ")),
-    Names(Kind.QUEUE, r"^Queue: ([^|\n]+)", ("Queue: ",)),
-)
-
-_STRING = r'"(?:[^"\\\n]|\\.)*+"'
-_JSON = (
-    Removed(r'"Variable_List":\s*\{\n((?:(?![ \t]*\},?$).*\n)*+)', ("Variable_List",), by=_variables_by_line),
-    Removed(
-        rf'"Variable_List":\s*\{{(?!\n)((?:[^"{{}}]|{_STRING})*+)', ("Variable_List",), by=_variables_in_line
-    ),
-    Removed(r'"Variable_List":\s*"((?:[^"\\\n]|\\.)*)"', ("Variable_List",), by=_variables),
-    Removed(rf'^[ \t]*"{_choice(_PRIVATE)}":[ \t]*"(.*)",?$', tuple(_PRIVATE.split())),
-    *in_json(_PRIVATE, None),
-    Removed(r'"comment":\s*"((?:[^"\\\n]|\\.)*)"', ("comment",), keep=_OWN_COMMENT, is_prose=True),
-    *(rule for keys, kind, each in _ATTRIBUTES for rule in in_json(keys, kind, each)),
-    Names(Kind.USER, r'"max_\w+":\s*\{([^{}]*)\}', ('"max_',), each=r"\bu: *([^=\s\]]+)"),
-    Names(Kind.RESOURCE, rf'"{_WITH_RESOURCE}":\s*\{{([^{{}}]*)\}}', each=r'"([\w-]+)":'),
-    Names(
-        Kind.OTHER,
-        rf'"{_WITH_RESOURCE}":\s*\{{([^{{}}]*)\}}',
-        each=rf'"(?!{_PLAIN_VALUES})[\w-]+":\s*"([^",\\]+)"',
-        trust=Trust.LIKELY,
-    ),
-    Names(
-        Kind.HOST, r'"([^"\n]+)":\s*\{\s*"(?:Mom|Host|server_state)"', ('"Mom"', '"Host"', '"server_state"')
-    ),
-    Names(Kind.QUEUE, r'"([^"\n]+)":\s*\{\s*"queue_type"', ('"queue_type"',)),
+from .pbs_attributes import (
+    ATTRIBUTES,
+    BUILT_IN,
+    CHUNK_HOSTS,
+    DSV,
+    JSON,
+    LISTED,
+    OWN_COMMENT,
+    PLAIN_VALUES,
+    PRIVATE,
+    QMGR,
+    SELECTED_RESOURCES,
+    WITH_RESOURCE,
+    choice,
+    spelt,
+    variables,
 )
 
 _ID = r"[A-Z]?\d+(?:\[[\d-]*\])?\."
@@ -186,13 +55,14 @@ _PHRASES = (
     Names(Kind.HOOK, r"hooks/([^\s/\"]+)\.(?:HK|PY|CF)", ("hooks/",)),
 )
 _VIEWS = (
+    Records(r"Job Id: (\d+)|(?:Job_Name|Job_Owner|queue) ?= ?([^@|\n]+)", ("Job Id: ",)),
     Names(Kind.HOST, rf"(?:Job(?: Id)?|Resv ID|jobid):\s+{_ID}([\w.-]+)", ("Job", "Resv ID", "jobid")),
-    Names(Kind.RESOURCE, rf"{_WITH_RESOURCE}\.([\w-]+)", ("esource", "default_chunk", "_res")),
+    Names(Kind.RESOURCE, rf"{WITH_RESOURCE}\.([\w-]+)", ("esource", "default_chunk", "_res")),
 )
 
 _TABLES = (
-    Removed(r"^   (\S.*)", ("Job ID",), keep=_OWN_COMMENT + r"|\+?[\w.\[\]-]+/\d\S* *"),
-    Names(Kind.HOST, r"^   (\+?[\w.\[\]-]+/\d\S*)", ("Job ID",), each=_CHUNK_HOSTS),
+    Removed(r"^   (\S.*)", ("Job ID",), keep=OWN_COMMENT + r"|\+?[\w.\[\]-]+/\d\S* *"),
+    Names(Kind.HOST, r"^   (\+?[\w.\[\]-]+/\d\S*)", ("Job ID",), each=CHUNK_HOSTS),
     Names(Kind.HOST, r"^(\S+): \n +Req'd", ("Req'd",)),
     Names(Kind.HOST, r"^server: (\S+)", ("server: ",)),
     Names(Kind.HOST, rf"^{_ID}(\S+) ", may_be_cut=True),
@@ -205,26 +75,26 @@ _TABLES = (
     Columns(
         r"^vnode +state ",
         {"vnode": Kind.HOST, "host": Kind.HOST, "queue": Kind.QUEUE, "comment": None},
-        keep=_OWN_COMMENT,
+        keep=OWN_COMMENT,
     ),
     Columns(r"^(?:Resv ID|Name) +Queue +User ", {}),
     Names(Kind.USER, r"^[RSM]\d+\.\S* +[RSM]\d+ +(\S+) ", ("Resv ID", "Duration"), may_be_cut=True),
 )
 _DOWN = r"^(\S+) +(?:state-unknown|down|offline|[Ss]tale|maintenance|unresolvable)[\w,<>-]*"
 _NODES_DOWN = (
-    Removed(_DOWN.replace(r"(\S+)", r"\S+") + r" +(\S.*)", keep=_OWN_COMMENT, is_prose=True),
+    Removed(_DOWN.replace(r"(\S+)", r"\S+") + r" +(\S.*)", keep=OWN_COMMENT, is_prose=True),
     Names(Kind.HOST, _DOWN),
 )
 
 _CHANGED = r"(?:created|deleted|attributes (?:un)?set)"
-_LOG = (
-    Removed(r"Variable_List ?[=+] ?(.*)", ("Variable_List",), by=_variables),
-    Removed(r"comment ?= ?(.*)", ("comment=", "comment ="), keep=_OWN_COMMENT, is_prose=True),
-    *(Removed(rf"{key} ?= ?(.*)", (f"{key}=", f"{key} =")) for key in _PRIVATE.split()),
-    *_spelt(r"attributes set: (?:\w+\.)?{} [=+-] ", r"(.+)", "attributes set: "),
+_LOG: tuple[Rule, ...] = (
+    Removed(r"Variable_List ?[=+] ?(.*)", ("Variable_List",), by=variables),
+    Removed(r"comment ?= ?(.*)", ("comment=", "comment ="), keep=OWN_COMMENT, is_prose=True),
+    *(Removed(rf"{key} ?= ?(.*)", (f"{key}=", f"{key} =")) for key in PRIVATE.split()),
+    *spelt(r"attributes set: (?:\w+\.)?{} [=+-] ", r"(.+)", "attributes set: "),
     Names(
         Kind.RESOURCE,
-        rf"attributes (?:un)?set: {_WITH_RESOURCE}\.([\w-]+)",
+        rf"attributes (?:un)?set: {WITH_RESOURCE}\.([\w-]+)",
         ("attributes set", "attributes unset"),
     ),
     Names(Kind.JOB, r"job name = (.*), queue = ", ("job name = ",)),
@@ -232,7 +102,7 @@ _LOG = (
     Names(Kind.QUEUE, r"queuing (?:into|from) ([^\s,]+),", ("queuing ",)),
     Names(
         Kind.USER,
-        r"@(?<=\w@)(?![\w.-]*\.(?:\]\d*\[)?\d+[A-Z]?(?![\w.-]))([^\s;,=\"'()@:\[]+)",
+        r"@(?![\w.-]*\.(?:\]\d*\[)?\d+[A-Z]?(?![\w.-]))([^\s;,=\"'()@:\[]+)",
         ("@",),
         is_backwards=True,
         is_wordwise=True,
@@ -248,8 +118,8 @@ _LOG = (
     Names(
         Kind.HOST, r"(?:hostname|pbs_leaf_name|pbs_mom_node_name)=([^;\n]+)", ("pbs_leaf_name=",), each=ITEMS
     ),
-    Names(Kind.HOST, r"on exec_vnode (\S+)", ("on exec_vnode ",), each=_CHUNK_HOSTS),
-    Names(Kind.RESOURCE, r"on exec_vnode (\S+)", ("on exec_vnode ",), each=_SELECTED_RESOURCES),
+    Names(Kind.HOST, r"on exec_vnode (\S+)", ("on exec_vnode ",), each=CHUNK_HOSTS),
+    Names(Kind.RESOURCE, r"on exec_vnode (\S+)", ("on exec_vnode ",), each=SELECTED_RESOURCES),
     Names(Kind.HOST, rf";Node;([^;_\n]+|[^;\n]+(?=;{_CHANGED}));", (";Node;",)),
     Names(Kind.HOST, r";Svr;([\w.-]+);", (";Svr;",), trust=Trust.KNOWN),
     Names(Kind.QUEUE, rf";Que;([^;_\n]+|[^;\n]+(?=;{_CHANGED}));", (";Que;",)),
@@ -271,16 +141,19 @@ _LOG = (
 )
 
 
+_IN_WORDS = tuple(rule for rule in _LOG if isinstance(rule, Names) and rule.is_wordwise)
+
+
 def _accounted(key: str, kind: Kind, each: str | None = None) -> Names:
     value = r"(?:\"|')?((?<=\")[^\"\n]*|(?<=')[^'\n]*|\S*)"
     return Names(kind, rf"{key}=(?<=[ ;.]{key}=){value}", (f"{key}=",), each=each)
 
 
-_ACCOUNTING = (
+_ACCOUNTING: tuple[Rule, ...] = (
     *(_accounted(key, Kind.USER, ITEMS) for key in ("user", "owner", "requestor", "Authorized_Users")),
     *(_accounted(key, Kind.GROUP, ITEMS) for key in ("group", "Authorized_Groups")),
-    *(_accounted(key, Kind.HOST, _CHUNK_HOSTS) for key in ("exec_host", "exec_vnode")),
-    Names(Kind.HOST, r" nodes=(\(\S+)", (" nodes=",), each=_CHUNK_HOSTS),
+    *(_accounted(key, Kind.HOST, CHUNK_HOSTS) for key in ("exec_host", "exec_vnode")),
+    Names(Kind.HOST, r" nodes=(\(\S+)", (" nodes=",), each=CHUNK_HOSTS),
     _accounted("account", Kind.ACCOUNT),
     _accounted("project", Kind.PROJECT),
     _accounted("jobname", Kind.JOB),
@@ -293,7 +166,7 @@ _ACCOUNTING = (
     Names(Kind.RESOURCE, r":([A-Za-z][\w-]*)=", (":",), trust=Trust.KNOWN),
     Names(
         Kind.OTHER,
-        rf"_List\.(?!{_PLAIN_VALUES})[\w-]+=([A-Za-z]\S*)",
+        rf"_List\.(?!{PLAIN_VALUES})[\w-]+=([A-Za-z]\S*)",
         ("_List.",),
         each=ITEMS,
         trust=Trust.LIKELY,
@@ -347,23 +220,25 @@ _TRACEJOB = _STAMP + r" +[SLMA] {3}"
 RULES = Rules(
     formats=(
         Format(
-            (*_LISTED, *_QMGR, *_VIEWS),
+            (*LISTED, *QMGR, *_VIEWS),
             path=r"_printjob$",
             content=r"^(?:Job Id: |Resv ID: |(?:Server|Queue|Hook|Sched|Node|Resource):? \S+\n +[\w.]+ = |"
-            r" +(?:Mom|ntype|Job_Name) = |(?:create|set) (?:server|queue|node|hook|resource|sched) |--attributes--)",
+            r" +(?:Mom|ntype|Job_Name) = |"
+            r"(?:create|set) (?:server|queue|node|hook|resource|sched) |--attributes--)",
         ),
-        Format((*_DSV, *_VIEWS), content=r"^(?:Job Id: |Name=|Server: |Queue: )[^|\n]+\|[\w.]+="),
-        Format(_JSON, content=r'"pbs_(?:version|server)"\s*:'),
+        Format((*DSV, *_VIEWS), content=r"^(?:Job Id: |Name=|Server: |Queue: )[^|\n]+\|[\w.]+="),
+        Format(JSON, content=r'"pbs_(?:version|server)"\s*:'),
         Format(
             _TABLES,
-            content=r"^(?:Job [iI][dD] +(?:Name|Username)|Queue +(?:Max|Memory)|Server +Max|vnode +state|(?:Resv ID|Name) +Queue) ",
+            content=r"^(?:Job [iI][dD] +(?:Name|Username)|Queue +(?:Max|Memory)|Server +Max|"
+            r"vnode +state|(?:Resv ID|Name) +Queue) ",
         ),
         Format(_NODES_DOWN, path=r"pbsnodes_l", content=r"\A" + _DOWN[1:]),
         Format(
             _LOG, path=r"(?:server|sched|mom|comm)_logs[^/]*/", content=rf"{_STAMP};[\da-f]{{4}};|{_TRACEJOB}"
         ),
         Format(
-            (*_ACCOUNTING, *(rule for rule in _LOG if isinstance(rule, Names) and rule.is_wordwise)),
+            (*_ACCOUNTING, *_IN_WORDS),
             path=r"(?:^|/)accounting/",
             content=rf"{_STAMP};[A-Za-z];|{_TRACEJOB}",
         ),
@@ -420,15 +295,17 @@ RULES = Rules(
         Names(Kind.OTHER, r"(?:^|/)sched_(?:priv|logs)_([^/]+)/"),
     ),
     kept={
-        Kind.USER: r"Server|Scheduler|Comm|PBS_Server|pbs_(?:server|mom|sched|comm|iff)|PBS_(?:GENERIC|ALL)",
+        Kind.USER: r"Server|Scheduler|Comm|PBS_Server|dataservice|"
+        r"pbs_(?:server|mom|sched|comm|iff)|PBS_(?:GENERIC|ALL)",
         Kind.GROUP: r"PBS_(?:GENERIC|ALL)|-default-",
         Kind.PROJECT: r"_pbs_project_default|PBS_(?:GENERIC|ALL)",
         Kind.QUEUE: r"workq|[RSM]\d+|pbs-default",
-        Kind.HOOK: r"pbs_cgroups|PBS_(?:alps_inventory_check|cray_atom|power|translate_mpp|xeon_phi_provision)|resourcedef",
-        Kind.RESOURCE: _choice(_BUILT_IN),
+        Kind.HOOK: r"pbs_cgroups|"
+        r"PBS_(?:alps_inventory_check|cray_atom|power|translate_mpp|xeon_phi_provision)|resourcedef",
+        Kind.RESOURCE: choice(BUILT_IN),
         Kind.JOB: r"STDIN",
         Kind.RESERVATION: r"NULL",
         Kind.OTHER: r"default",
     },
-    words=" ".join([_BUILT_IN, _PRIVATE, *(keys for keys, _, _ in _ATTRIBUTES)]),
+    words=" ".join([BUILT_IN, PRIVATE, *(keys for keys, _, _ in ATTRIBUTES)]),
 )
