@@ -14,7 +14,7 @@ from harness import until
 
 import jobyard
 
-_PATIENCE = 180
+PATIENCE = 180
 _MEAN_PAUSE = 0.25
 _FAULTS_BETWEEN_BREATHS = 8
 _WEIGHTS = {
@@ -52,7 +52,7 @@ class Campaign:
                 file.seek(start)
                 return text.encode() in file.read()
 
-            until(has_it, _PATIENCE)
+            until(has_it, PATIENCE)
 
     def begin(self):
         for user, entry in self.stage.users.items():
@@ -69,8 +69,7 @@ class Campaign:
         kinds += self._plan.choices(list(weights), list(weights.values()), k=count)
         for number, kind in enumerate(kinds[:count], 1):
             time.sleep(self._plan.expovariate(1 / _MEAN_PAUSE))
-            getattr(self, "_" + kind.replace(" ", "_"))()
-            self.counts[kind] += 1
+            self.strike(kind)
             self._full_for -= 1
             if self._full_for < 0:
                 self.stage.free()
@@ -78,11 +77,15 @@ class Campaign:
                 self.stage.free()
                 self.awaits('"is": "acknowledged"')
 
+    def strike(self, kind):
+        getattr(self, "_" + kind.replace(" ", "_"))()
+        self.counts[kind] += 1
+
     def _find(self, role):
         """One that is not there may be waiting for room."""
         if not (found := self.stage.processes(role)):
             self.stage.free()
-        return found or until(lambda: time.sleep(0.05) or self.stage.processes(role), _PATIENCE)
+        return found or until(lambda: time.sleep(0.05) or self.stage.processes(role), PATIENCE)
 
     def _signal(self, role, processes, number=signal.SIGKILL):
         self.testify("fault", kind=role, pids=[process.pid for process in processes], signal=number)
@@ -150,10 +153,10 @@ class Campaign:
         stage.free()
         (stage.root / "calm").touch()
         with contextlib.suppress(AssertionError):  # the checker says what is amiss
-            until(self._is_quiet, _PATIENCE)
+            until(self._is_quiet, PATIENCE)
         stage.everyone("auditor")
         with contextlib.suppress(AssertionError):
-            until(self._have_subscribers_caught_up, _PATIENCE)
+            until(self._have_subscribers_caught_up, PATIENCE)
         stage.stop_programs()
         shutil.copytree(stage.work, evidence)
         shutil.copy(self._testimony, evidence)

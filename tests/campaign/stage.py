@@ -74,7 +74,7 @@ class Stage:
             assert program.wait() == 0, (self.root / "errors").read_text()
 
     def start(self):
-        self.client.daemon_start(shared=self.is_shared)
+        assert self._start_manager() == 0, (self.root / "errors").read_text()
         self.everyone("opener")
         self.everyone("prier")
         for user, role in itertools.product(self.users, STANDING_ROLES):
@@ -88,8 +88,14 @@ class Stage:
                 if self.programs[user, role].poll() is not None:
                     self.launch(user, role)
             if self.is_shared and not self.client.daemon_status()["running"]:
-                with contextlib.suppress(jobyard.UnavailableError):
-                    self.client.daemon_start(shared=True)
+                self._start_manager()
+
+    def _start_manager(self):
+        """By the command, since a manager runs the code of the installation that starts it."""
+        command = [self._command, "daemon", "start", *["--shared"] * self.is_shared]
+        with open(self.root / "errors", "a") as errors:
+            environment = {**os.environ, "JOBYARD_HOME": str(self.home)}
+            return subprocess.run(command, env=environment, stdout=errors, stderr=errors).returncode
 
     def processes(self, role):
         """The yard's processes that `ps` shows as manager, launcher, keeper, clerk or runner."""
