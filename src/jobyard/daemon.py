@@ -120,6 +120,7 @@ async def _serve(yard: Yard, lock: int, on_ready: Callable[[], None], launched: 
         await manager.start()
         leave_if_deserted()
         gc.freeze()
+        gc.set_threshold(10_000)  # a batch of jobs is thousands of objects, which go without a collection
         log.info("jobyard %s started as pid %d", __version__, os.getpid())
         await Server(config, stopping, on_ready).serve([listener])
         jobs_run_on = await manager.stop()

@@ -118,9 +118,7 @@ def _endpoint(manager: Manager, route: Route) -> Callable[[Request], Awaitable[R
 
 
 def make_app(manager: Manager, table: list[Route] = ROUTES) -> Starlette:
-    served = [
-        routing.Route(route.path, _endpoint(manager, route), methods=[route.method]) for route in table
-    ]
+    served = [routing.Route(route.path, _endpoint(manager, route), methods=[route.method]) for route in table]
     served.append(routing.Route("/v1/openapi.json", lambda request: _json(document())))
     handled = (JobyardError, HTTPException, ClientDisconnect, Exception)
     return Starlette(

@@ -15,7 +15,7 @@ from .terminal import note, print_json_array, table
 
 def _add_arguments(parser: Parser) -> None:
     add = parser.add_argument
-    add("action", choices=("save", "request", "list"), help="what to do")
+    add("action", choices=("save", "request", "list"), metavar="save|request|list", help="what to do")
     add("ids", nargs="*", default=[], metavar="ID", help="a cluster such as 7, or a job such as 7.0")
     add_targets(parser)
 

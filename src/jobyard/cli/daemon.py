@@ -73,6 +73,8 @@ def _daemon(arguments: argparse.Namespace) -> int:
         print_json(status)
     elif action == "status":
         print(_describe(status))
+    elif action == "stop" and not (status["running"] or status["keepers"] or is_shared):
+        note("The manager is stopped. The next command that needs it starts it again.")
     else:
         note(_describe(status).partition("\n")[0])
         if is_shared and action == "start" and os.geteuid() == 0:

@@ -62,14 +62,12 @@ class EventClient(ClientBase):
         def decoded(pieces: Generator[list[str]]) -> Generator[Event]:
             try:
                 for piece in pieces:
-                    if consumer:
-                        yield decode(piece[0])[0]
-                    else:
-                        yield from decode(f"[{','.join(piece)}]")[0]
+                    events = decode(f"[{','.join(piece)}]")[0]
+                    yield from subscription.acknowledging(events) if consumer else events
             finally:
                 pieces.close()
 
-        return decoded(subscription.pieces(0 if consumer else 1 << 16))
+        return decoded(subscription.pieces(1 << 16))
 
     def _subscribe(
         self,

@@ -7,6 +7,7 @@ reaches the manager even if the reader is killed in the next instant.
 from __future__ import annotations
 
 import contextlib
+import os
 import time
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,16 @@ if TYPE_CHECKING:
 
 _PATIENCE_SECONDS = 3.0
 _RETRY_SECONDS = 0.1
+
+
+def _send_all(channel: _socket.socket, line: bytes) -> None:
+    """In one system call if there is room. A socket with a timeout would poll first."""
+    try:
+        sent = os.write(channel.fileno(), line)
+    except BlockingIOError:
+        sent = 0
+    if sent < len(line):
+        channel.sendall(line[sent:])
 
 
 class Receipts:
@@ -50,7 +61,7 @@ class Receipts:
     def _send(self) -> None:
         try:
             if self._channel and self._reached:
-                self._channel.sendall(f"{self._reached}\n".encode())
+                _send_all(self._channel, f"{self._reached}\n".encode())
         except TimeoutError:  # the manager is busy, and will hear of this one with the next
             self._hang_up()
             self.reconnect()

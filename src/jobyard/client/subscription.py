@@ -15,6 +15,10 @@ from .receipts import Receipts
 from .transport import BrokenConnectionError, NotListeningError, Transport, with_query
 from .waiting import Poller
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .results import Event
+
 _PAUSE = 0.1
 
 Batch = tuple[list[str], str]
@@ -57,6 +61,14 @@ class Subscription:
     def acknowledge(self, piece: list[str]) -> None:
         if self._receipts:
             self._receipts.note(cursor_in(piece[-1]))
+
+    def acknowledging(self, events: list[Event]) -> Iterator[Event]:
+        """For a piece of which each event is acknowledged once the next is asked for."""
+        assert self._receipts
+        for event in events:
+            cursor = event["cursor"]  # the reader may change it
+            yield event
+            self._receipts.note(cursor)
 
     def _patience(self) -> float | None:
         if self.deadline is None:
@@ -122,10 +134,11 @@ def _read_frames(frames: str, cursor: str) -> tuple[list[str], str, bool]:
 def _cut(lines: list[str], most_bytes: int) -> Iterator[list[str]]:
     """A notice is a piece by itself."""
     start, size = 0, 0
-    for index, line in enumerate(lines if most_bytes else ()):
+    for index, line in enumerate(lines):
         weight = most_bytes + 1 if is_notice(line) else len(line) + 1
         if size and size + weight > most_bytes:
             yield lines[start:index]
             start, size = index, 0
         size += weight
-    yield from [lines[start:]] if size else ([line] for line in lines)
+    if size:
+        yield lines[start:]

@@ -130,6 +130,8 @@ class Transport:
     def begin_endless_post(self, path: str, seconds: float) -> _socket.socket:
         """Whatever is then written to the socket is the request's body."""
         channel = self._connect(seconds)
+        # The shortest write takes nearly 1 kB of this.
+        channel.setsockopt(_socket.SOL_SOCKET, _socket.SO_SNDBUF, 1 << 20)
         # Unlike chunks, plain bytes cost the manager nothing for each write.
         channel.sendall(f"POST /v1{path} HTTP/1.0\r\nContent-Length: {10**18}\r\n\r\n".encode())
         return channel

@@ -20,6 +20,7 @@ from .writer import Writer
 
 T = TypeVar("T")
 
+_LONGEST_PAUSE = 0.03
 _RETRY_SECONDS = 1.0
 
 
@@ -76,14 +77,16 @@ class StoreAccess:
     ) -> T:
         """Asks again after each commit. Returns the last answer, final or not."""
         clock = asyncio.get_running_loop().time
-        deadline = clock() + seconds
+        first = clock()
+        deadline = first + seconds
         while True:
             committed, began = self._committed, clock()
             answer = await self.read(question, caller)
             now = clock()
             if is_final(answer) or now >= deadline or self._writer.is_stopping:
                 return answer
-            # A costly question is asked less often.
-            await asyncio.sleep(min(4 * (now - began), deadline - now))
+            # A costly question is asked less often, and so is one that has long been asked in vain.
+            pause = max(4 * (now - began), min(_LONGEST_PAUSE, (now - first) / 20))
+            await asyncio.sleep(min(pause, deadline - now))
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(committed.wait(), deadline - clock())

@@ -23,6 +23,8 @@ from .storeaccess import StoreAccess
 log = logging.getLogger(__name__)
 
 _BATCH = 2000
+# Each batch costs three syncs, so a stream of events is gathered for a while.
+_STREAM, _GATHER_SECONDS = 32, 0.1
 _RETRY_SECONDS = 2.0
 _LOCKED_RETRY_SECONDS = 0.1
 _LOCK_PATIENCE_SECONDS = 60.0
@@ -75,6 +77,8 @@ class UserLogs(Chore):
             self.tried_up_to = max(self.tried_up_to, self._cursor)
             if known and time.monotonic() >= self._retry_at:
                 return 0.0
+            if _STREAM <= len(entries) < _BATCH:
+                time.sleep(_GATHER_SECONDS)
         now = time.monotonic()
         if self._stuck and not known:
             are_locked = all(failure.is_passing(now) for failure in self._stuck.values())

@@ -74,7 +74,8 @@ def remote_line(job: Job) -> Shape:
 
 
 def _remedy(request: str) -> str:
-    return f"lower {request}; if there are more than the manager found at its start, see `jobyard doctor`"
+    option = request.removeprefix("Request").lower()
+    return f"lower {request} (--{option}); if this machine should have more, see `jobyard doctor`"
 
 
 def _amount(job: Job, name: str, now: float, target: ClassAd) -> float:

@@ -22,6 +22,7 @@ from .usage import UsageWatch
 
 # Offers that wait this long are given back: behind a long job, the manager should choose afresh.
 _OFFER_SECONDS = 2.0
+_BRIEF_SECONDS = 0.02
 
 
 class _Offer(NamedTuple):
@@ -52,6 +53,7 @@ class Supervisor:
         self._signals_owed: dict[Attempt, int] = {}
         self._unforgotten: dict[int, list[Report]] = {}
         self._usage_grew = False
+        self._brief_job_ended = -NEVER
         self._wake = wake
         self._usage = UsageWatch(tags.is_ours, self._leaders, self._on_usage_growth)
         self._usage.start()
@@ -107,7 +109,8 @@ class Supervisor:
     def open(self, lane: int, group: str, gpus: list[str]) -> None:
         self._lanes[lane] = _Lane(group, gpus)
         self._run_next(lane)
-        self.outbox_is_urgent = True
+        # Right after a brief job, this one's end is likely to come soon enough to share its start's commit.
+        self.outbox_is_urgent |= time.monotonic() > self._brief_job_ended + _BRIEF_SECONDS
 
     def revoke(self, attempts: Collection[int]) -> None:
         unwanted = set(attempts)
@@ -256,6 +259,8 @@ class Supervisor:
     def _finish(self, attempt: Attempt) -> None:
         del self._attempts[attempt.id]
         self._timed.discard(attempt)
+        if (now := time.monotonic()) < attempt.started + _BRIEF_SECONDS:
+            self._brief_job_ended = now
         self._record(attempt.end_report())
         self._run_next(attempt.lane)
 

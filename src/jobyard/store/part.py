@@ -2,10 +2,23 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import apsw
+
+_RUNS = (256, 16)
+_INSERT_OF_A_ROW = re.compile(r"(\s*INSERT [^?]*VALUES )(\((?:[^()?]|\?(?!\d)|\(\))*\))([^?]*)")
+
+
+@functools.lru_cache(maxsize=128)
+def _for_rows(sql: str, count: int) -> str | None:
+    """An INSERT of many rows opens each index, and journals each page, only once."""
+    parts = _INSERT_OF_A_ROW.fullmatch(sql)
+    return f"{parts[1]}{','.join([parts[2]] * count)}{parts[3]}" if parts else None
 
 
 class Part:
@@ -19,8 +32,13 @@ class Part:
         return self._db.execute(sql, values).get
 
     def _write(self, sql: str, rows: list[Any]) -> None:
-        if rows:
-            self._db.executemany(sql, rows)
+        done = 0
+        for count in _RUNS:
+            while len(rows) - done >= count and (longer := _for_rows(sql, count)):
+                self._db.execute(longer, list(itertools.chain.from_iterable(rows[done : done + count])))
+                done += count
+        if done < len(rows):
+            self._db.executemany(sql, rows[done:])
 
     def meta(self, name: str) -> Any:
         return self._value("SELECT value FROM meta WHERE name = ?", name)

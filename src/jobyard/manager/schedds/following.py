@@ -53,7 +53,7 @@ class Following(Chore):
         self._path = path
         self._check_room = check_room
         self._mirror: Mirror | None = None
-        self._ahead: Future[Any] | None = None
+        self._ahead: Future[News] | None = None
         self._damaged: MirrorPool | None = None
         self._is_discarded = False
 
@@ -133,7 +133,7 @@ class Following(Chore):
 
     def _next(self) -> News:
         ahead, self._ahead = self._ahead, None
-        news = vetted(ahead.result() if ahead else self.clerk.call("next_jobs"))
+        news = ahead.result() if ahead else vetted(self.clerk.call("next_jobs"))
         self._check_room()
         self._note(news.warnings)
         if not news.caught_up:  # the clerk reads on while this is stored
@@ -141,9 +141,9 @@ class Following(Chore):
             threading.Thread(target=self._ask, args=(self._ahead,), daemon=True).start()
         return news
 
-    def _ask(self, answer: Future[Any]) -> None:
+    def _ask(self, answer: Future[News]) -> None:
         try:
-            answer.set_result(self.clerk.call("next_jobs"))
+            answer.set_result(vetted(self.clerk.call("next_jobs")))
         except Exception as error:
             answer.set_exception(error)
 
