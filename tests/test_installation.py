@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from manual.pages import blocks_of
 
 ROOT = Path(__file__).parent.parent
 NOBODY = 65534
@@ -69,3 +70,10 @@ def test_fresh_install_runs_jobs_with_no_root_and_no_configuration(open_folder, 
 def test_demo_in_a_fresh_clone(tmp_path):
     run("git", "clone", "--quiet", ROOT, tmp_path / "clone")
     assert "Best of 9: rate 0.1" in run("scripts/demo", cwd=tmp_path / "clone")
+
+
+def test_the_readmes_installation_in_a_fresh_clone(tmp_path):
+    run("git", "clone", "--quiet", ROOT, tmp_path / "clone")
+    steps = blocks_of(ROOT / "README.md")[0].text.replace("~/", f"{tmp_path}/")
+    printed = run("bash", "-ec", f"{steps}command -v jobyard; jobyard eval '6 * 7'", cwd=tmp_path / "clone")
+    assert printed.splitlines()[-2:] == [f"{tmp_path}/jobyard-env/bin/jobyard", "42"]
