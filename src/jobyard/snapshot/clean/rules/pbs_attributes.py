@@ -119,7 +119,7 @@ def spelt(key: str, value: str, needle: str | None = None) -> Iterator[Rule]:
 
 
 # qstat -f, pbsnodes -a, printjob, and qmgr's `list` and `print`.
-LISTED = (
+LISTED: tuple[Rule, ...] = (
     Removed(
         r"Variable_List = (.*(?:\n(?![ \t]*[\w.-]+ = |\n|\Z|Job Id|Resv ID|--).*)*)",
         ("Variable_List",),
@@ -133,7 +133,7 @@ LISTED = (
     Names(Kind.RESOURCE, r"^Resource (\S+)$", ("Resource ",)),
     Names(Kind.OTHER, r"^Sched (\S+)$", ("Sched ",)),
 )
-QMGR = (
+QMGR: tuple[Rule, ...] = (
     Removed(r"^import hook .*base64 -\n((?:.+\n?)+)", ("import hook",), by="UkVNT1ZFRAo=\n"),
     *(
         Names(kind, rf"^(?:create|set|unset|import|# Create and define) {word} (\S+)(?!\S| [+-]?= )", (word,))
