@@ -1,7 +1,12 @@
 """A recorded PBS site whose commands are replayed, and a way to look into a snapshot."""
 
+import base64
+import bz2
+import gzip
 import json
+import lzma
 import os
+import re
 import shlex
 import shutil
 import tarfile
@@ -121,3 +126,20 @@ def contents(archive):
 def entries(files):
     """The manifest's entries by path, from `contents`."""
     return {entry["path"]: entry for entry in json.loads(files["manifest.json"])["entries"]}
+
+
+def left_in(files, names):
+    """Where each name still is: in any case, wrapped across lines, compressed or in base64."""
+    found = {}
+    for path, content in files.items():
+        for magic, module in ((b"\x1f\x8b", gzip), (b"BZh", bz2), (b"\xfd7zXZ", lzma)):
+            content = module.decompress(content) if content.startswith(magic) else content
+        runs = re.findall(rb"(?:[A-Za-z0-9+/]{4}){8,}", content.replace(b"\n", b""))
+        forms = [os.fsencode(path), content, content.replace(b"\n\t", b""), *map(base64.b64decode, runs)]
+        text = b"\n".join(forms).lower()
+        for name in names:
+            wanted = name.lower().encode()
+            # A name that is a number also lies in others by chance.
+            if wanted in text and (not name.isdigit() or re.search(rb"(?i)name\W{1,4}%s\b" % wanted, text)):
+                found.setdefault(name, []).append(path)
+    return found

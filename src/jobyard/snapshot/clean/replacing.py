@@ -164,7 +164,9 @@ class Replacer:
             return True
         if mention.kind is Kind.PATH:
             return not mention.name.isdigit() and mention.start > 1 and kinds != {Kind.PATH}
-        return mention.kind in kinds or mention.kind is Kind.OTHER
+        if mention.kind is Kind.OTHER:  # any value may stand here
+            return not rulebook.is_quantity(mention.name)
+        return mention.kind in kinds
 
 
 def _decoded(letters: bytes) -> bytes:

@@ -97,15 +97,17 @@ def vocabulary() -> frozenset[bytes]:
     return frozenset(words + re.split(rb"[\W_]+", b" ".join(words)))
 
 
+def is_quantity(name: bytes) -> bool:
+    return name.isascii() and _QUANTITY.fullmatch(name.lower()) is not None
+
+
 @lru_cache(maxsize=1 << 15)
 def is_ordinary(name: bytes) -> bool:
     """Whether replacing this everywhere would damage other data."""
     name = name.lower()
     if not name.isascii():
         return False
-    if len(name) < _SHORTEST or name in vocabulary():
-        return True
-    if _QUANTITY.fullmatch(name):
+    if len(name) < _SHORTEST or name in vocabulary() or is_quantity(name):
         return True
     return all(not part or part in vocabulary() for part in re.split(rb"\W+", name))
 

@@ -269,7 +269,14 @@ RULES = Rules(
             (Names(Kind.HOOK, r"^[^\s:]+:\d+:([^\s:]+):"), Names(Kind.HOST, r"^([^\s:]+):\d+:")),
             path=r"tracking\.TR$",
         ),
-        Format((Names(Kind.USER, r"(\S+)"),), path=r"(?:^|/)db_user$|acl_svr/(?:managers|operators)"),
+        *(
+            Format((Names(kind, r"^(.+)", each=ITEMS),), path=rf"(?:^|/)(?:{files})$")
+            for kind, files in (
+                (Kind.USER, r"db_user|acl_users/[^/]+|acl_svr/(?!\w*(?:hosts|groups))[^/]+"),
+                (Kind.GROUP, r"acl_groups/[^/]+|acl_svr/\w*groups"),
+                (Kind.HOST, r"acl_hosts/[^/]+|acl_svr/\w*hosts"),
+            )
+        ),
         Format(
             (Names(Kind.HOST, r"^([^\s#]+)"),),
             path=r"(?:^|/)(?:aux/[^/]+|db_svrhost[^/]*|server_priv/nodes|sched_priv/clients)$",
