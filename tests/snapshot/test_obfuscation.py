@@ -39,7 +39,9 @@ def aliases(map_file):
 def renaming(seed):
     """Other letters for each word of each name, also where PBS has cut it short or wrapped it."""
     letters = random.Random(seed).sample(string.ascii_lowercase, 26)
-    table = bytes.maketrans(string.ascii_letters.encode(), ("".join(letters) + "".join(letters).upper()).encode())
+    table = bytes.maketrans(
+        string.ascii_letters.encode(), ("".join(letters) + "".join(letters).upper()).encode()
+    )
     words = sorted(WORDS - NOT_THE_SITES, key=len, reverse=True)
     pattern = re.compile("|".join(r"(?:\n\t)?".join(word) for word in words).encode())
     return lambda data: pattern.sub(lambda word: word[0].translate(table), data)
@@ -75,7 +77,12 @@ def test_a_name_has_one_alias_so_that_the_map_gives_the_logs_back(tmp_path, take
         assert revealed == (site.home / log).read_text()
     known = aliases(tmp_path / "case.map.json")
     assert len(set(known.values())) == len(known)
-    for path in ("job/qstat_x.out", "job/qstat_xf.out", "job/qstat_fx_F_json.out", f"server_logs/{site.today}"):
+    for path in (
+        "job/qstat_x.out",
+        "job/qstat_xf.out",
+        "job/qstat_fx_F_json.out",
+        f"server_logs/{site.today}",
+    ):
         assert known["a_very_long_lammergeier_job_name"].encode() in files[path]
 
 
@@ -118,7 +125,9 @@ def test_names_are_learnt_from_old_and_compressed_logs_and_from_lists_of_access(
     site = PbsSite(tmp_path / "site", "down")
     line = "12/20/2026 08:00:00;0100;Server@kestrelhead;Req;;Type 1 request received from {}@{}, sock=9\n"
     for suffix, module, user in (("gz", gzip, "bartholomew"), ("bz2", bz2, "philippa"), ("xz", lzma, "ix")):
-        site.write(f"server_logs/old.{suffix}", module.compress(line.format(user, f"{suffix}-wren.org").encode()))
+        site.write(
+            f"server_logs/old.{suffix}", module.compress(line.format(user, f"{suffix}-wren.org").encode())
+        )
     site.write("server_priv/acl_users/nightjarq", "ingeborg\n-rasputin@yurt-7.steppe.kz\n")
     site.write("sched_priv/resource_group", "lepidoptera 50 root 10\nwilhelmina 51 lepidoptera 5\n")
     site.write("sched_priv/notes", "ask wilhelmina, or BARTHOLOMEW\n")

@@ -37,7 +37,7 @@ _KEYS: tuple[tuple[Kind, str, str | None], ...] = (
         Kind.HOST,
         "SlurmctldHost ControlMachine BackupController ControlAddr BackupAddr AccountingStorageHost "
         "JobCompHost AccountingStorageBackupHost DbdHost DbdAddr DbdBackupHost StorageHost BatchHost "
-        "SrunHost:Pid AllocNode:Sid",
+        "AllocNode:Sid",
         _WITHOUT_ADDRESS,
     ),
 )
@@ -81,7 +81,7 @@ _KNOWN_KEYS = " ".join([*(keys for _, keys, _ in _KEYS), _NODE_KEYS, _PATH_KEYS,
 _LISTINGS: tuple[Rule, ...] = (
     # What follows a line break in a user's text.
     Removed(
-        r"^(?!(?:JobId|StepId|NodeName|PartitionName|ReservationName)=|No \w+ in the system$"
+        r"^(?!(?:JobId|NodeName|PartitionName|ReservationName)=|No \w+ in the system$"
         r"| *$| {2,}[A-Z][\w/:]*=)(.*\n)",
         by="",
     ),
@@ -90,7 +90,6 @@ _LISTINGS: tuple[Rule, ...] = (
     Removed(r"^ +Command=\S+ (.*\S)"),
     Names(Kind.USER, r"^ +Reason=.* \[(\S+)@\d{4}-"),
     Names(Kind.JOB, r" JobName=(.*)"),
-    Names(Kind.JOB, r" Name=(.*) Network="),
     Names(Kind.PATH, rf"^ +(?:{'|'.join(_PATH_KEYS.split())})=(.+)"),
     Names(Kind.PATH, r"^ +Command=(\S+)"),
 )
@@ -195,11 +194,12 @@ priority_last_decay_ran hwloc_topo_whole job_container burst_buffer topology jou
 RULES = Rules(
     formats=(
         Format(_SETTINGS, path=r"^slurm/(?:config/|scontrol_show_config|sacctmgr_config)"),
-        Format(_LISTINGS, path=r"^slurm/scontrol_show_(?:job|step|node|partition|reservation)\."),
+        Format(_LISTINGS, path=r"^slurm/scontrol_show_(?:job|node|partition|reservation)\."),
         Format(_COMPLETIONS, path=r"^slurm/jobcomp"),
         Format(_FIELDS, path=r"^slurm/(?:scontrol_show_(?!config)|jobcomp)"),
         Format((_LIMITS_IN_USE,), path=r"^slurm/scontrol_show_assoc_mgr"),
         Format(_table(_QUEUES, 17), path=r"^slurm/squeue\."),
+        Format(_table(_QUEUES, 5), path=r"^slurm/squeue_steps\."),
         Format(_table(_QUEUES, 22), path=r"^slurm/sacct\."),
         Format((unfamiliar_in(r"^(?:[^|\n]*\|){16}([^|\n]*)"),), path=r"^slurm/squeue\."),
         Format(_table({**_QUEUES, "REASON": None}, 6), path=r"^slurm/sinfo"),
