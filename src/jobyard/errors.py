@@ -37,6 +37,12 @@ class ForbiddenError(JobyardError):
     kind = "forbidden"
 
 
+class LeakError(JobyardError):
+    """The last pass found a name in a cleaned snapshot, so no archive was written."""
+
+    kind = "leak"
+
+
 class UnavailableError(JobyardError):
     """The yard cannot be used now: its disk is full, its store is damaged, or its manager will not start."""
 

@@ -10,8 +10,8 @@ _BOXED = """
 executable = /bin/sh
 transfer_executable = false
 should_transfer_files = YES
-arguments = "-c 'echo $(Cluster).0 >> {work}/gate.starts; until [ -e {work}/gate.open ]; do sleep 0.05; done; \
-echo made > result'"
+arguments = "-c 'echo $(Cluster).0 >> {work}/gate.starts; \
+until [ -e {work}/gate.open ]; do sleep 0.05; done; echo made > result'"
 transfer_output_files = result
 queue
 """

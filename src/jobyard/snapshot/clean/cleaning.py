@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
-from jobyard.errors import JobyardError, UnavailableError
+from jobyard.errors import LeakError, UnavailableError
 
 from ..manifest import MANIFEST, SUMMARY, Entry, Manifest, Problem
 from . import rulebook, workers
@@ -30,18 +30,10 @@ _MOST_LISTED = 20
 _LONGEST_FILE_NAME = 255
 
 
-class LeakError(JobyardError):
-    """The last pass found a name in the cleaned snapshot, so no archive was written."""
-
-    kind = "leak"
-
-    def __init__(self, leaks: Sequence[Leak]) -> None:
-        self.leaks = list(leaks)
-        lines = [f"  {leak.path!r} has {leak.name!r} in {leak.context!r}" for leak in leaks[:_MOST_LISTED]]
-        advice = "  take a plain snapshot, unpack it, remove these, and clean the directory with --from"
-        super().__init__(
-            "\n".join(["names are left after cleaning, so no archive was written", *lines, advice])
-        )
+def _refusal(leaks: Sequence[Leak]) -> LeakError:
+    lines = [f"  {leak.path!r} has {leak.name!r} in {leak.context!r}" for leak in leaks[:_MOST_LISTED]]
+    advice = "  take a plain snapshot, unpack it, remove these, and clean the directory with --from"
+    return LeakError("\n".join(["names are left after cleaning, so no archive was written", *lines, advice]))
 
 
 def obfuscate(
@@ -80,7 +72,7 @@ class _Cleaning:
         self._write((Replacer, (knowledge,)))
         self._finish(manifest)
         if leaks := check(self.target, knowledge, self.progress):
-            raise LeakError(leaks)
+            raise _refusal(leaks)
         return manifest
 
     def _survey(self) -> None:
