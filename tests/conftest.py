@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 
 import pytest
@@ -6,6 +7,11 @@ import pytest
 pytest.register_assert_rewrite("harness", "sandbox.jobs", "sandbox.unprivileged", "workflows.support")
 
 from harness import Yard  # noqa: E402
+
+
+def pytest_configure():
+    """A shell's `&` ignores SIGINT, and every command that a test interrupts would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):

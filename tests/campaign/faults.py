@@ -147,7 +147,7 @@ class Campaign:
             time.sleep(0.1)
         self._full_for = self._chance.randint(1, 3)
 
-    def end(self, evidence):
+    def end(self, evidence, seconds_to_catch_up=PATIENCE):
         """Copies to `evidence` what jobs and clients wrote, and returns what the yard's processes logged."""
         stage = self.stage
         stage.free()
@@ -156,7 +156,7 @@ class Campaign:
             until(self._is_quiet, PATIENCE)
         stage.everyone("auditor")
         with contextlib.suppress(AssertionError):
-            until(self._have_subscribers_caught_up, PATIENCE)
+            until(self._have_subscribers_caught_up, seconds_to_catch_up)
         stage.stop_programs()
         shutil.copytree(stage.work, evidence)
         shutil.copy(self._testimony, evidence)

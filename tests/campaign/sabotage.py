@@ -14,7 +14,8 @@ _FORGETS_AT_A_RESTART = """
 _open_for_writing = open_for_writing
 def open_for_writing(path):
     connection = _open_for_writing(path)
-    connection.execute("DELETE FROM jobs WHERE finished AND batch LIKE '%-plain'")
+    plain = "SELECT cluster FROM tallies WHERE batch LIKE '%-plain%'"
+    connection.execute(f"DELETE FROM jobs WHERE finished AND key >> 32 IN ({plain})")
     return connection
 """
 _STOPS_JOBS_AT_A_RESTART = """

@@ -29,14 +29,14 @@ IS_SHARED = os.environ.get("JOBYARD_CAMPAIGN_YARD") != "private"
 pytestmark = [pytest.mark.root, pytest.mark.timeout(600 + 5 * FAULTS)]
 
 
-def breaches_after(play, stage, directory):
+def breaches_after(play, stage, directory, **ending):
     with contextlib.closing(stage):
         campaign = Campaign(stage, SEED)
         try:
             campaign.begin()
             play(campaign)
         finally:
-            (directory / "logs").write_text(campaign.end(directory / "evidence"))
+            (directory / "logs").write_text(campaign.end(directory / "evidence", **ending))
     # With no site-packages, it could not import jobyard if it tried.
     command = [sys.executable, "-IS", checker.__file__, directory / "evidence"]
     verdict = subprocess.run(command, stdout=subprocess.PIPE, text=True).stdout
@@ -81,6 +81,6 @@ def test_the_checker_finds_each_promise_broken_in_a_product_that_breaks_it(
         campaign.strike("kill a keeper")
 
     stage = Stage(sabotaged_jobyard, SEED, (accounts.alice, accounts.bob))
-    found = breaches_after(play, stage, tmp_path)
+    found = breaches_after(play, stage, tmp_path, seconds_to_catch_up=2)  # these readers never will
     for promise, sabotage in SABOTAGES.items():
         assert any(sabotage.complaint in each for each in found.get(str(promise), ())), promise

@@ -242,7 +242,7 @@ class Round:
         try:
             program = psutil.Process(pid)
             parent = program.parent()
-            if not parent or "runner.sandbox.main" not in " ".join(parent.cmdline()):
+            if not parent or "runner.sandbox." not in " ".join(parent.cmdline()):
                 return  # another round's fault has come first
             self.runner = parent
             if kind == "damage":

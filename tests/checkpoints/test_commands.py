@@ -33,7 +33,7 @@ def test_saving_outside_a_job_says_what_to_do_and_starts_nothing(yard):
 
 def test_mistakes(yard):
     for line, advice in {
-        "": "action",
+        "": "save|request|list",
         "save 1": "checkpoint request",
         "list": "one id",
         "list 1 2": "one id",

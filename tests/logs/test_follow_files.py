@@ -122,7 +122,7 @@ def test_a_wrong_cursor_is_an_error(log):
     write(log, 0)
     write(log.with_name("other"), 0)
     cursor = read(log)[0]["cursor"]
-    for wrong in ("", "17", "log1.a.b", "log2" + cursor[4:], *(cursor[:at] for at in range(len(cursor)))):
+    for wrong in ("", "17", "log1.a.b", "lag1" + cursor[4:], *(cursor[:at] for at in range(len(cursor)))):
         with pytest.raises(InputError, match="is not a cursor"):
             read(log, after=wrong)
     with pytest.raises(InputError, match="other log files"):

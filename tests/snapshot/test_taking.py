@@ -131,7 +131,7 @@ def test_a_terminal_shows_each_stage(yard, site):
     with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as terminal:
         while data := terminal.read(65536):
             shown += data
-    assert taking.communicate()[0].endswith(".tgz\n")
+    assert taking.stdout.read().endswith(".tgz\n")
     assert b"collecting" in shown and b"packing" in shown and b"%" in shown
 
 

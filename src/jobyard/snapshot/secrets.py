@@ -54,7 +54,7 @@ _MOST_UNPACKED = 8 << 30
 
 _SHAPED_NEEDLES = (b"PRIVATE KEY-----", b".eyJ")
 _SHAPED = re.compile(
-    rb"(?<=PRIVATE KEY-----)(?:[^-]|-(?!----)){40,16000}+(?=-----END)"
+    rb"(?<=PRIVATE KEY-----)(?:[^-]|-(?!----)){40,16000}(?=-----END)"
     rb"|(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]*"
 )
 _OF_A_KEY = re.compile(rb"(?<!\\)[\w+/]")

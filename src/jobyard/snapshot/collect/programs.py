@@ -18,7 +18,8 @@ _MOST_STDERR = 8000
 # Each line lists the process groups that run. Its input ends when this process does, by SIGKILL too.
 _WATCHDOG = 'while read -r line; do last=$line; done; [ -z "$last" ] || kill -s KILL -- $last'
 # Python may hold its global lock until a child's exec returns, which on a hung file system is never.
-_THROUGH_A_SHELL = ("/bin/sh", "-c", 'exec "$@"', "sh")
+# The shell waits for a line, which comes once the watchdog knows of it.
+_THROUGH_A_SHELL = ("/bin/sh", "-c", 'read -r go && exec "$@" </dev/null', "sh")
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Programs:
                 return Outcome(None, b"")
             process = subprocess.Popen(
                 [*_THROUGH_A_SHELL, os.path.abspath(program), *argv[1:]],
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 cwd="/",
@@ -80,6 +81,9 @@ class Programs:
             self._groups.add(process.pid)
             self._tell_watchdog()
         try:
+            assert process.stdin
+            with suppress(BrokenPipeError), process.stdin:
+                process.stdin.write(b"\n")
             has_exited, stderr, size = _listen(process, take, has_time, most)
         finally:
             self._end(process)
