@@ -179,3 +179,33 @@ Replacer.write = write
     said = yard("snapshot", "--from", theirs, "-o", "case.tgz", code=1, executable=faulty.command).stderr
     assert "no archive was written" in said and "comm_logs" in said
     assert list(yard.work.iterdir()) == []
+
+
+def test_attributes_that_only_logs_have_are_cleaned_as_in_a_listing(tmp_path, take):
+    site = PbsSite(tmp_path / "site", "down")
+    told = {
+        "Variable_List al_resc=null": "LAB=wolverine,NOTE=first line\nocelot line",
+        "Submit_arguments al_resc=null": "<jsdl-hpcpa:Argument>quokka</jsdl-hpcpa:Argument>",
+        "User_List al_resc=null": "binturong",
+        "Resource_List al_resc=caracal": "fennec",
+        "Resource_List al_resc=select": "1:host=margay:serval=2",
+        "Resource_List al_resc=walltime": "01:00:00",
+    }
+    start = "12/20/2026 08:00:00;0400;Server@kestrelhead;"
+    lines = [
+        f"{start}Hook;print_svrattrl_list;al_name={key} al_value={told[key]} al_flags=0\n" for key in told
+    ]
+    lines.append(f"{start}Svr;Server@kestrelhead;attributes set: max_run_res.ncpus = [p:bandicoot=20]\n")
+    lines.append(f"{start}Sched;potoroo;scheduler connected\n")
+    site.write("server_logs/hooks", "".join(lines))
+    records = (
+        "D;7.kestrelhead;requestor=Server@kestrelhead@kestrelhead.vantablue.example",
+        'a;7.kestrelhead;Job_Name=dikdik comment="ask kinkajou" Mail_Users=lorikeet Variable_List=A=olingo',
+    )
+    site.write("server_priv/accounting/more", "".join(f"12/20/2026 08:00:00;{each}\n" for each in records))
+    files = take(site)
+    names = "wolverine ocelot quokka binturong caracal fennec margay serval bandicoot"
+    assert left_in(files, f"{names} dikdik kinkajou lorikeet olingo potoroo".split()) == {}
+    cleaned = files["server_logs/hooks"].decode()
+    assert "LAB=REMOVED,NOTE=REMOVED al_flags=0" in cleaned and "01:00:00" in cleaned
+    assert re.search(r"Server@host\d+;attributes set: max_run_res.ncpus = \[p:proj\d+=20\]", cleaned)

@@ -110,7 +110,8 @@ def _parts(kind: Kind, item: bytes, at: int, trust: Trust) -> Iterator[Mention]:
         bare = name.lstrip(b"+-")  # an access list's sign
         kind = Kind.USER if kind is Kind.EMAIL else kind
         yield Mention(at + len(name) - len(bare), at + len(name), kind, bare, trust)
-        yield from _host(Kind.HOST, host, at + len(name) + 1, trust)
+        for each in re.finditer(rb"[^@]+", host):  # PBS has Server@head@head.lab.org
+            yield from _host(Kind.HOST, each[0], at + len(name) + 1 + each.start(), trust)
     else:
         yield Mention(at, at + len(item), kind, item.lower() if kind is Kind.MAC else item, trust)
 

@@ -29,7 +29,7 @@ _SECRETS = (
 
 # What follows an @ in gdb's output, in a symbol's version or in a systemd unit is no host.
 _NO_HOST = r"(?!entry\b|plt\b|got\b|GLIBC|CXXABI|0x|[\w.-]*\.(?:service|slice|socket|scope)\b)"
-_BEFORE_AT = rf"@(?<![^{_LETTERS}\s]@)(?<!yrtne@)(?<!tlp@)(?<!ILG@)"
+_BEFORE_AT = rf"@(?<![^{_LETTERS}\s]@)(?<!yrtne@)(?<!tlp@)(?<!ILG@)(?![\w.-]*@)"
 # Backwards: a job's id before an @ is no user, and the letter of an escape no part of one.
 _USER = rf"(?![\w.-]*\.(?:\]\d*\[)?\d+[A-Z]?(?![\w.-]))([{_LETTERS}](?:[{_LETTERS}.+-]*[{_LETTERS}])?)(?!\\)"
 

@@ -26,6 +26,7 @@ from .pbs_attributes import (
     PLAIN_VALUES,
     PRIVATE,
     QMGR,
+    SELECTED_HOSTS,
     SELECTED_RESOURCES,
     WITH_RESOURCE,
     choice,
@@ -87,7 +88,27 @@ _NODES_DOWN = (
 )
 
 _CHANGED = r"(?:created|deleted|attributes (?:un)?set)"
+# With hooks and a high log_events, the server logs each attribute of each job that it is sent.
+_TOLD = r"al_name={} al_resc=\S+ al_value="
+_TOLD_VALUE = r"(.*?(?:\n(?!\d\d/\d\d/\d{4} ).*?)*?)(?= al_flags=\d+$|\n\d\d/\d\d/\d{4} |\n?\Z)"
+_TOLD_RESOURCE = r"al_name=Resource_List al_resc="
+_FOR_HOOKS: tuple[Rule, ...] = (
+    Removed(_TOLD.format("Variable_List") + _TOLD_VALUE, ("al_name=Variable_List",), by=variables),
+    *spelt(_TOLD, _TOLD_VALUE, "al_name="),
+    Names(Kind.RESOURCE, _TOLD_RESOURCE + r"([\w-]+)", ("al_name=",)),
+    Names(Kind.HOST, _TOLD_RESOURCE + r"select al_value=(\S+)", ("al_name=",), each=SELECTED_HOSTS),
+    Names(Kind.RESOURCE, _TOLD_RESOURCE + r"select al_value=(\S+)", ("al_name=",), each=SELECTED_RESOURCES),
+    Names(
+        Kind.OTHER,
+        rf"{_TOLD_RESOURCE}(?!{PLAIN_VALUES})\S+ al_value=(\S+)",
+        ("al_name=",),
+        each=ITEMS,
+        trust=Trust.LIKELY,
+    ),
+    Removed(r"add_to_svrattrl_list\((.*)", ("add_to_svrattrl_list(",)),
+)
 _LOG: tuple[Rule, ...] = (
+    *_FOR_HOOKS,
     Removed(r"Variable_List ?[=+] ?(.*)", ("Variable_List",), by=variables),
     Removed(r"comment ?= ?(.*)", ("comment=", "comment ="), keep=OWN_COMMENT, is_prose=True),
     *(Removed(rf"{key} ?= ?(.*)", (f"{key}=", f"{key} =")) for key in PRIVATE.split()),
@@ -102,7 +123,7 @@ _LOG: tuple[Rule, ...] = (
     Names(Kind.QUEUE, r"queuing (?:into|from) ([^\s,]+),", ("queuing ",)),
     Names(
         Kind.USER,
-        r"@(?![\w.-]*\.(?:\]\d*\[)?\d+[A-Z]?(?![\w.-]))([^\s;,=\"'()@:\[]+)",
+        r"@(?![\w.-]*@)(?![\w.-]*\.(?:\]\d*\[)?\d+[A-Z]?(?![\w.-]))([^\s;,=\"'()@:\[]+)",
         ("@",),
         is_backwards=True,
         is_wordwise=True,
@@ -124,6 +145,8 @@ _LOG: tuple[Rule, ...] = (
     Names(Kind.HOST, r";Svr;([\w.-]+);", (";Svr;",), trust=Trust.KNOWN),
     Names(Kind.QUEUE, rf";Que;([^;_\n]+|[^;\n]+(?=;{_CHANGED}));", (";Que;",)),
     Names(Kind.QUEUE, r";Que;([^;\n]+);", (";Que;",), trust=Trust.KNOWN),
+    Names(Kind.OTHER, r";Sched;([^;@\n]+);(?:created|deleted|scheduler (?:dis)?connected)", (";Sched;",)),
+    Names(Kind.OTHER, r";Req;([^;@\n]+);'\w+' is being deprecated", (" is being deprecated",)),
     Names(Kind.RESOURCE, rf";Resc;([^;\n]+);{_CHANGED}", (";Resc;",)),
     Names(
         Kind.HOOK,
@@ -144,12 +167,17 @@ _LOG: tuple[Rule, ...] = (
 _IN_WORDS = tuple(rule for rule in _LOG if isinstance(rule, Names) and rule.is_wordwise)
 
 
+_ACCOUNTED_VALUE = r"(?:\"|')?((?<=\")[^\"\n]*|(?<=')[^'\n]*|\S*)"
+
+
 def _accounted(key: str, kind: Kind, each: str | None = None) -> Names:
-    value = r"(?:\"|')?((?<=\")[^\"\n]*|(?<=')[^'\n]*|\S*)"
-    return Names(kind, rf"{key}=(?<=[ ;.]{key}=){value}", (f"{key}=",), each=each)
+    return Names(kind, rf"{key}=(?<=[ ;.]{key}=){_ACCOUNTED_VALUE}", (f"{key}=",), each=each)
 
 
 _ACCOUNTING: tuple[Rule, ...] = (
+    # A record of qalter's has any attribute, under its own name.
+    Removed(r"Variable_List=(.*)", ("Variable_List=",), by=variables),
+    *spelt(r"(?<=[ ;]){}=", _ACCOUNTED_VALUE, ";a;"),
     *(_accounted(key, Kind.USER, ITEMS) for key in ("user", "owner", "requestor", "Authorized_Users")),
     *(_accounted(key, Kind.GROUP, ITEMS) for key in ("group", "Authorized_Groups")),
     *(_accounted(key, Kind.HOST, CHUNK_HOSTS) for key in ("exec_host", "exec_vnode")),

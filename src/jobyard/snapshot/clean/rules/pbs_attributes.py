@@ -18,7 +18,7 @@ from ..table import (
 
 _GONE = GONE.encode()
 CHUNK_HOSTS = r"(?:^|[+(\"])([^\s/:+()\"*=]+)"
-_SELECTED_HOSTS = r"\b(?:host|vnode)=([^\s:+\"]+)"
+SELECTED_HOSTS = r"\b(?:host|vnode)=([^\s:+\"]+)"
 SELECTED_RESOURCES = r"(?:^|[:+\"])([A-Za-z][\w-]*)(?==)"
 _GROUPED_BY = r"group=([\w-]+)"
 _LIMITS = (
@@ -51,7 +51,7 @@ ATTRIBUTES: tuple[tuple[str, Kind, str | None], ...] = (
     ("server pbs_server server_host sched_host Submit_Host Mom Host host vnode", Kind.HOST, ITEMS),
     ("Authorized_Hosts acl_hosts acl_resv_hosts pbs_license_info", Kind.HOST, ITEMS),
     ("exec_host exec_host2 exec_vnode resv_nodes exec_vnode_orig exec_host_orig", Kind.HOST, CHUNK_HOSTS),
-    ("select schedselect", Kind.HOST, _SELECTED_HOSTS),
+    ("select schedselect", Kind.HOST, SELECTED_HOSTS),
     ("select schedselect exec_vnode resv_nodes", Kind.RESOURCE, SELECTED_RESOURCES),
     ("place", Kind.RESOURCE, _GROUPED_BY),
     ("node_group_key restrict_res_to_release_on_suspend", Kind.RESOURCE, ITEMS),
@@ -62,7 +62,7 @@ ATTRIBUTES: tuple[tuple[str, Kind, str | None], ...] = (
     (_LIMITS, Kind.GROUP, r"\bg: *([^=\s\]]+)"),
     (_LIMITS, Kind.PROJECT, r"\bp: *([^=\]]+)"),
 )
-PRIVATE = "Submit_arguments executable argument_list forward_x11_cookie cred_data security_context"
+PRIVATE = "Submit_arguments executable argument_list cookie forward_x11_cookie cred_data security_context"
 
 _WHEN = r"\w{3} \w{3} +\d+ at [\d:]+"
 _ENDING = r"(?:finished|failed|terminated|exceeded resource \S+)(?: by \S+| at [\w :]+)?"
@@ -113,8 +113,9 @@ def spelt(key: str, value: str, needle: str | None = None) -> Iterator[Rule]:
     for keys, keep, is_prose in ((PRIVATE, None, False), ("comment", OWN_COMMENT, True)):
         yield Removed(key.format(choice(keys)) + value, tuple(keys.split()), keep=keep, is_prose=is_prose)
     custom = rf"{WITH_RESOURCE}\.(?!{PLAIN_VALUES})[\w-]+"
+    items = r"(?<![^\s,\"'])(?!\[[ugpo]:)" + ITEMS  # but for a limit, which the rules above take apart
     yield Names(
-        Kind.OTHER, key.format(custom) + value, (needle or "esource",), each=ITEMS, trust=Trust.LIKELY
+        Kind.OTHER, key.format(custom) + value, (needle or "esource",), each=items, trust=Trust.LIKELY
     )
 
 
