@@ -6,6 +6,7 @@ import re
 import pytest
 from logs.following import append, copy_and_truncate, event, rotate, write
 
+import jobyard
 from jobyard.client.logfiles import UnreadLogError, read_logs
 from jobyard.errors import InputError
 from jobyard.host import user_name
@@ -155,3 +156,12 @@ def test_a_fifo_with_no_writer_does_not_block(log):
     os.mkfifo(log, 0o600)
     assert read(log, warnings=warnings) == []
     assert warnings == [f"{log} is a pipe that nothing was written to"]
+
+
+def test_the_client_reads_logs_with_no_manager(log, tmp_path):
+    write(log, 0)
+    write(log, 1)
+    client = jobyard.Client(tmp_path / "no yard")
+    first, second = client.log_events(log)
+    assert list(client.log_events(log, after=first["cursor"])) == [second] == read(log)[1:]
+    assert not (tmp_path / "no yard").exists()

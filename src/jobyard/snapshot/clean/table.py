@@ -189,11 +189,3 @@ def in_json(keys: str, kind: Kind | None, each: str | None = None) -> tuple[Rule
         Names(kind, key + strings, needles, each=each or _STRING, is_escaped=True),
         Names(kind, key + number, needles, is_bare=True),
     )
-
-
-def in_ads(keys: str, kind: Kind | None, each: str | None = None) -> tuple[Rule, ...]:
-    """Rules for `Key = "string"`."""
-    pattern, needles = rf"(?<![\w.]){_any_of(keys)} ?= ?{_STRING}", tuple(keys.split())
-    if kind is None:
-        return (Removed(pattern, needles),)
-    return (Names(kind, pattern, needles, each=each, is_escaped=True),)
