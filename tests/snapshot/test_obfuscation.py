@@ -209,3 +209,32 @@ def test_attributes_that_only_logs_have_are_cleaned_as_in_a_listing(tmp_path, ta
     cleaned = files["server_logs/hooks"].decode()
     assert "LAB=REMOVED,NOTE=REMOVED al_flags=0" in cleaned and "01:00:00" in cleaned
     assert re.search(r"Server@host\d+;attributes set: max_run_res.ncpus = \[p:proj\d+=20\]", cleaned)
+
+
+def test_a_host_named_with_an_ordinary_word_goes_and_rows_out_of_line_are_understood(tmp_path, take):
+    renamed = {
+        b"kestrelhead": b"master",
+        b"zephyrine": b"li",
+        b"slow_dugong": b"my run",
+        b"sig_hoopoe": b"1.5",
+    }
+    pattern = re.compile(b"|".join(rb"(?:\n\t)?".join(bytes([c]) for c in name) for name in renamed))
+    site = PbsSite(
+        tmp_path / "site",
+        rewrite=lambda data: pattern.sub(lambda m: renamed[m[0].replace(b"\n\t", b"")], data),
+    )
+    files = {path: text for path, text in take(site).items() if not path.startswith("system/")}
+    assert left_in(files, ["master", "my run", "/1.5.", " li "]) == {}
+    rows = [line.split() for line in files["job/qstat_x.out"].decode().splitlines()[2:]]
+    assert {row[4] for row in rows} == set("FERHQWB") and {len(row) for row in rows} == {6}
+
+
+def test_names_that_only_a_daemons_message_has_are_found(tmp_path, take):
+    site = PbsSite(tmp_path / "site", "down")
+    said = (
+        "User wolverine has reached queue ocelot running job limit.",
+        "Insufficient amount of resource: quokka (R: 1 A: 0 T: 0)",
+        "job_start_error from node caracal:15003, which is ip-172-16-9-79 at 0800.274e.66a3",
+    )
+    site.write("sched_logs/more", "".join(f"12/20/2026 08:00:00;0040;pbs_sched;Job;;{s}\n" for s in said))
+    assert left_in(take(site), ["wolverine", "ocelot", "quokka", "caracal", "172-16-9", "274e.66a3"]) == {}

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import tomllib
 import warnings
@@ -25,7 +26,7 @@ from snapshot.planted_yard import (
     WAITING,
     WORKFLOW,
 )
-from snapshot.support import contents, entries
+from snapshot.support import contents, entries, left_in
 
 import jobyard
 from jobyard.snapshot.collect import yard as collector
@@ -232,3 +233,17 @@ def test_a_faulty_configuration_is_left_out_with_its_secrets(yard, take, tmp_pat
     files = contents(tmp_path / "taken.tgz")
     assert "not valid TOML" in entries(files)["jobyard/config.toml"]["reason"]
     assert not any(b"unclosed-s3cret" in data for data in files.values())
+
+
+def test_a_snapshot_is_cleaned_among_other_files_and_refused_in_part_or_in_pairs(planted, tmp_path):
+    for path, content in contents(planted.folder / "plain.tgz").items():
+        (tmp_path / "case/inner" / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "case/inner" / path).write_bytes(content)
+    (tmp_path / "case/stray note").write_text("of somebody's")
+    files = contents(jobyard.clean_snapshot(tmp_path / "case", tmp_path)["path"])
+    assert left_in(files, [*NAMES, "stray"]) == {} and "jobyard/state/jobs.jsonl" in files
+    with pytest.raises(jobyard.InputError, match="only a part"):
+        jobyard.clean_snapshot(tmp_path / "case/inner/jobyard", tmp_path)
+    shutil.copytree(tmp_path / "case/inner", tmp_path / "case/second")
+    with pytest.raises(jobyard.InputError, match="holds 2 snapshots"):
+        jobyard.clean_snapshot(tmp_path / "case", tmp_path)

@@ -41,6 +41,7 @@ def site(yard, tmp_path):
         ("-o missing/a.tgz", "cannot write missing/a.tgz"),
         ("-o /dev/null", "not a regular file"),
         ("--map m.json", "add --obfuscate"),
+        ("-o keep.map.json", "named like a map"),
         ("--obfuscate -o a.tgz --map a.tgz", "both the archive and the map"),
         ("--from a.tgz -o a.tgz", "would be lost"),
         ("--from a.tgz", "a.tgz: No such file"),

@@ -160,6 +160,8 @@ class _Making:
             names = (self.output / f"{self._top}{f'_{n}' * (n > 1)}.tgz" for n in range(1, 1000))
             self.output = next(name for name in names if not os.path.lexists(name))
         _check_writable(self.output)
+        if self.output.name.endswith(".map.json"):
+            raise InputError(f"{self.output} is named like a map, which must never be sent\n  end it in .tgz")
         self.map_file: Path | None = None
         self._aliases: AliasMap | None = None
         if obfuscate:

@@ -191,6 +191,8 @@ class _Filler:
 
     def _write(self, parts: list[str], content: IO[bytes], size: int, modified_at: float) -> None:
         name = "/".join(parts)
+        if parts[-1].startswith("._") or parts[-1] == ".DS_Store":  # macOS adds these to what it packs
+            return
         self.tops.add(parts[0])
         if not self.wanted(name):
             return

@@ -22,9 +22,8 @@ _IPV6 = re.compile(rb"[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*")
 _HOST = re.compile(rb"[\w\x80-\xff][\w\x80-\xff.+-]*")
 _LABEL = re.compile(rb"[^.]+")
 _COMPONENT = re.compile(rb"[^/]+")
-_FILE_SUFFIX = re.compile(
-    rb"(?:\.(?:[oe]\d+(?:[.-][\w^]+)?|out|err|log|txt|sh|py|sub|dag|pbs|dat|csv|json|conf|tar|gz|tgz|\d+))+\Z"
-)
+_FILE_SUFFIX = re.compile(rb"(?:\.(?:out|err|log|txt|sh|py|sub|dag|pbs|dat|csv|json|conf|tar|gz|tgz|\d+))+\Z")
+_OUTPUT_OF_A_JOB = re.compile(rb"(.+?)\.[oe]\d+(?:[.-][\w^]+)*")
 _SYSTEM_PATH = re.compile(rb"/(?:usr|s?bin|lib\w*|etc|proc|sys|dev|run|boot|opt|var|snap)(?:/|\Z)")
 _ADDED_SOFTWARE = re.compile(rb"/(?:opt|usr/local|var/tmp|dev/shm)/")
 _HOMES = re.compile(rb"(?:/export|/nfs|/var)?/(?:home\d*|[uU]sers)/")
@@ -182,11 +181,11 @@ def _path(item: bytes, at: int, trust: Trust) -> Iterator[Mention]:
             trust is not Trust.SURE and _SOURCE_FILE.search(component[0])
         ):
             continue
-        stem = _FILE_SUFFIX.sub(b"", component[0])
         start = at + component.start()
-        if re.match(rb"\.[oe]\d", component[0][len(stem) :]):
-            yield Mention(start, start + len(stem), Kind.JOB, stem, trust)
+        if job := _OUTPUT_OF_A_JOB.fullmatch(component[0]):
+            yield Mention(start, start + job.end(1), Kind.JOB, job[1], trust)
         else:
+            stem = _FILE_SUFFIX.sub(b"", component[0])
             is_mount = component.start() == 1 and trust is Trust.SURE
             yield Mention(start, start + len(stem), Kind.PATH, stem, Trust.LIKELY if is_mount else trust)
 

@@ -101,8 +101,9 @@ class Removed:
 class Columns:
     """A table, known by a line of titles that matches `header`. It ends at an empty line.
 
-    Cells lie between separators, or else under the runs of dashes below the titles, or else between spaces
-    (the last takes the rest of the line). Cells may be cut short, and may list users, groups and hosts.
+    Cells lie between separators, or else between spaces. If a row has more or fewer words than there are
+    titles, they lie under the runs of dashes, or failing that a job's name or the last cell takes the rest.
+    Cells may be cut short, and may list users, groups and hosts.
     """
 
     header: str

@@ -49,23 +49,25 @@ class Table:
         starts, header = self.ruled_starts(), self.lines[0][1]
         titles = [text.decode(errors="replace") for _, text in self._split(header, starts, _FAR)]
         wanted = [(n, self.rule.kinds[title]) for n, title in enumerate(titles) if title in self.rule.kinds]
+        roomy = next((n for n, kind in wanted if kind is Kind.JOB), len(titles) - 1)
         for offset, line in self.lines[len(self.heading) :]:
             if not self.is_note(line):
-                row = self._split(line, starts, len(titles))
+                row = self._split(line, starts, len(titles), roomy)
                 yield from ((kind, offset + row[n][0], row[n][1]) for n, kind in wanted if n < len(row))
 
-    def _split(self, line: bytes, starts: list[int], count: int) -> list[tuple[int, bytes]]:
+    def _split(self, line: bytes, starts: list[int], count: int, roomy: int = 0) -> list[tuple[int, bytes]]:
+        """Words that are left over belong to the column `roomy`."""
         if self.rule.separator:
             separator, at, spans = self.rule.separator.encode(), 0, []
             for cell in line.split(separator, count - 1):
                 spans.append((at, at + len(cell)))
                 at += len(cell) + len(separator)
-        elif starts and (count == _FAR or _fits(line, starts)):
+        elif starts and (count == _FAR or (len(line.split()) != count and _fits(line, starts))):
             spans = list(pairwise([*starts, _FAR]))
         else:
             spans = [word.span() for word in re.finditer(rb"\S+", line)]
-            if len(spans) > count:
-                spans[count - 1 :] = [(spans[count - 1][0], _FAR)]
+            if (extra := len(spans) - count) > 0:
+                spans[roomy : roomy + extra + 1] = [(spans[roomy][0], spans[roomy + extra][1])]
         cells = [(start, line[start:end]) for start, end in spans]
         return [(start + len(cell) - len(cell.lstrip()), cell.strip()) for start, cell in cells]
 

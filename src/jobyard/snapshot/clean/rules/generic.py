@@ -46,6 +46,10 @@ _ADDRESSES = (
     ),
     Names(Kind.MAC, r"(?<![\w-])((?:[\da-fA-F]{2}-){5}[\da-fA-F]{2})(?![\w-])", ("-",), is_wordwise=True),
     Names(
+        Kind.MAC, r"(?<![\w.])(?=\S*[a-f])((?:[\da-f]{4}\.){2}[\da-f]{4})(?![\w.])", (".",), is_wordwise=True
+    ),
+    Names(Kind.HOST, r"\b((?:ip|ec2)(?:-\d{1,3}){4})(?![\w-])", ("ip-", "ec2-"), is_wordwise=True),
+    Names(
         Kind.HOST,
         rf"@(?<!@@){_NO_HOST}([{_LETTERS}][{_LETTERS}.-]*)",
         ("@",),
@@ -82,6 +86,7 @@ _PHRASES = (
     *_after(Kind.USER, "user", "owner"),
     *_after(Kind.GROUP, "group"),
     *_after(Kind.HOST, "host", "hostname"),
+    Names(Kind.HOST, r"the host name (\S+) does not", ("the host name ",)),
     *_after(Kind.QUEUE, "queue"),
     *_after(Kind.JOB, "jobname"),
     Names(Kind.USER, rf"ser (?<=\b[Uu]ser )(?!\d)({_ITEM})(?! =)", ("ser ",), trust=Trust.KNOWN),

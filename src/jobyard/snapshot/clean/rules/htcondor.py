@@ -89,6 +89,7 @@ _DAEMON_LOGS: tuple[Rule, ...] = (
     *ads.IN_DAEMON_LOGS,
     unfamiliar_in(r'"(?![</])([^"\n]*)"', '"'),
     ads.attributes_in(r" requirements=\{(.*)\}; locate=", " requirements={"),
+    ads.attributes_in(r"ing attribute (\w+)", "ing attribute "),
     ads.attributes_in(r" projection=\{([^}\n]*)", " projection={"),
     ads.attributes_in(r"attrs\(\) - result=(.*)", "attrs() - result="),
     ads.attributes_in(r"significant attributes changed to (.*)", "significant attributes changed"),

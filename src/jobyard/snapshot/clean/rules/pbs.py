@@ -15,6 +15,7 @@ from ..table import (
     Rules,
     Trust,
 )
+from .familiar import unfamiliar_in
 from .pbs_attributes import (
     ATTRIBUTES,
     BUILT_IN,
@@ -64,7 +65,7 @@ _VIEWS = (
 _TABLES = (
     Removed(r"^   (\S.*)", ("Job ID",), keep=OWN_COMMENT + r"|\+?[\w.\[\]-]+/\d\S* *"),
     Names(Kind.HOST, r"^   (\+?[\w.\[\]-]+/\d\S*)", ("Job ID",), each=CHUNK_HOSTS),
-    Names(Kind.HOST, r"^(\S+): \n +Req'd", ("Req'd",)),
+    Names(Kind.HOST, r"^(\S+): *\n +Req'd", ("Req'd",)),
     Names(Kind.HOST, r"^server: (\S+)", ("server: ",)),
     Names(Kind.HOST, rf"^{_ID}(\S+) ", may_be_cut=True),
     Columns(r"^Job [iI]d +Name +User", {"Name": Kind.JOB, "User": Kind.USER, "Queue": Kind.QUEUE}),
@@ -87,6 +88,15 @@ _NODES_DOWN = (
     Names(Kind.HOST, _DOWN),
 )
 
+# With no first letter, which may be a capital.
+_AFTER_A_WORD = {
+    Kind.USER: "ser",
+    Kind.GROUP: "roup",
+    Kind.PROJECT: "roject",
+    Kind.QUEUE: "ueue",
+    Kind.HOST: "host hostname node Node",
+    Kind.RESOURCE: "esource",
+}
 _CHANGED = r"(?:created|deleted|attributes (?:un)?set)"
 # With hooks and a high log_events, the server logs each attribute of each job that it is sent.
 _TOLD = r"al_name={} al_resc=\S+ al_value="
@@ -160,6 +170,15 @@ _LOG: tuple[Rule, ...] = (
     Names(Kind.USER, r"stage(?:out|in) failed for (\S+) from", (" failed for ",)),
     Names(Kind.USER, r"No [Pp]assword [Ee]ntry for [Uu]ser (\S+)", ("ntry for ",)),
     Names(Kind.GROUP, r"No [Gg]roup [Ee]ntry for [Gg]roup (\S+)", ("ntry for ",)),
+    Names(Kind.HOST, r"ipv[46] interface \S+ (.+)", (" interface ",), each=ITEMS),
+    Names(Kind.HOST, r" (?:at|to|from) ([\w.-]+):1[57]00\d", (" server at ", " sent hook file ")),
+    Names(Kind.HOST, r";Job;[^;\n]*;(\S+) cput=", (" cput=",)),
+    # A message may be the only trace of a name, as when the server's logs are on another host.
+    *(
+        unfamiliar_in(rf"{word}:? [\"']?([^\s,;:=\"'()]+)", f"{word} ", f"{word}: ", kind=kind)
+        for kind, words in _AFTER_A_WORD.items()
+        for word in words.split()
+    ),
     Names(Kind.PATH, r" to ([\w.-]+:/\S+)", (":/",)),
 )
 
@@ -242,6 +261,7 @@ _POSTGRESQL = (
     Names(Kind.HOST, r"host \"([^\"\n]+)\"", ('host "',)),
 )
 
+_WORDS = "al_name al_resc al_value al_flags invoked solution"
 _STAMP = r"^\d\d/\d\d/\d{4} \d\d:\d\d:\d\d(?:\.\d+)?"
 _TRACEJOB = _STAMP + r" +[SLMA] {3}"
 
@@ -342,5 +362,5 @@ RULES = Rules(
         Kind.RESERVATION: r"NULL",
         Kind.OTHER: r"default",
     },
-    words=" ".join([BUILT_IN, PRIVATE, *(keys for keys, _, _ in ATTRIBUTES)]),
+    words=" ".join([_WORDS, BUILT_IN, PRIVATE, *(keys for keys, _, _ in ATTRIBUTES)]),
 )

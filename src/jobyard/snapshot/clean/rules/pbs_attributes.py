@@ -167,12 +167,16 @@ JSON = (
     *in_json(PRIVATE, None),
     Removed(r'"comment":\s*"((?:[^"\\\n]|\\.)*)"', ("comment",), keep=OWN_COMMENT, is_prose=True),
     *(rule for keys, kind, each in ATTRIBUTES for rule in in_json(keys, kind, each)),
-    Names(Kind.USER, r'"max_\w+":\s*\{([^{}]*)\}', ('"max_',), each=r"\bu: *([^=\s\]]+)"),
+    *(
+        Names(kind, rf'"{choice(keys)}":\s*\{{([^{{}}]*)\}}', tuple(keys.split()), each=each)
+        for keys, kind, each in ATTRIBUTES
+        if keys == _LIMITS
+    ),
     Names(Kind.RESOURCE, rf'"{WITH_RESOURCE}":\s*\{{([^{{}}]*)\}}', each=r'"([\w-]+)":'),
     Names(
         Kind.OTHER,
         rf'"{WITH_RESOURCE}":\s*\{{([^{{}}]*)\}}',
-        each=rf'"(?!{PLAIN_VALUES})[\w-]+":\s*"([^",\\]+)"',
+        each=rf'"(?!{PLAIN_VALUES})[\w-]+":\s*"(?!\[[ugpo]:)([^",\\]+)"',
         trust=Trust.LIKELY,
     ),
     Names(

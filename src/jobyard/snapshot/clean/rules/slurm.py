@@ -175,6 +175,9 @@ _LOGS: tuple[Rule, ...] = (
         "QOS ",
         "tion ",
     ),
+    unfamiliar_in(r"update_(?:part|resv): setting \w+ to (\S+)", "update_part: ", "update_resv: "),
+    unfamiliar_in(r"(?:not found|are invalid:) \(?(.+)", "not found ", "are invalid: "),
+    unfamiliar_in(r'"([^"\n/]+)"', '"'),
     unfamiliar_in(r"execve\(\): ([^:\n]+)", "execve()", kind=Kind.PATH),
 )
 
