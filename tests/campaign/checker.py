@@ -111,6 +111,9 @@ def jobs_outlive_the_manager(evidence):
         is_struck = any(
             evidence.signalled_at.get(pid, later["at"]) < later["at"] for pid in earlier["ancestors"]
         )
+        if earlier["kind"] not in _PLAIN and len(earlier["ancestors"]) == 1:  # its runner was gone already
+            faults = [fault["kind"] for fault in evidence.all["fault"] if fault["at"] < earlier["at"]]
+            is_struck |= "runner" in faults[-3:]
         was_held = any(earlier["at"] < hold["at"] < later["at"] for hold in evidence.holds[job])
         if is_struck or was_held or not earlier["ancestors"]:
             continue
