@@ -92,7 +92,7 @@ def test_emptying_stderr_costs_no_later_checkpoint(yard):
 def test_a_misspelt_declaration_is_told_of(yard):
     job, _ = stalled(yard, "--checkpoint-file", "state", "--checkpoint-output", "uot")
     assert yard("events", job).stdout.count("nothing matches") == 1
-    assert "nothing matches uot" in yard("events", job).stdout
+    assert "nothing matches uot" in yard("events", job).stdout and "nothing matches uot" in yard.why(job)
 
 
 def test_printing_is_no_progress(yard):

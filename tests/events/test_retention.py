@@ -110,6 +110,7 @@ def test_events_stay_until_their_log_can_be_written(yard):
     ("setting", "words"),
     [
         ("keep_for = 90", "a unit"),
+        ('keep_for = "6m"', "minutes or months"),
         ('keep_for = "90"', "a unit"),
         ('max_size = "lots"', "not a size"),
         ('max_unread_size = "1MB"', "at least max_size"),

@@ -76,7 +76,7 @@ def _checked(name: str, value: Any, schema: Schema) -> Any:
     if "maxLength" in schema and len(value) > schema["maxLength"]:
         raise InputError(f"{name} may have at most {schema['maxLength']:,} characters")
     if "items" in schema:
-        return [_checked(f"each of {name}", item, schema["items"]) for item in value]
+        return [_checked(f"each item of {name}", item, schema["items"]) for item in value]
     if isinstance(each := schema.get("additionalProperties"), dict):
         return {key: _checked(f"each of {name}", item, each) for key, item in value.items()}
     if "properties" not in schema:

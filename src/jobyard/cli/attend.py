@@ -17,7 +17,7 @@ _PATIENCE_SECONDS = 0.5
 _COMPLETED = 4
 
 
-def attend(yard: Client, cluster: int) -> int:
+def attend(yard: Client, cluster: int, takes_checkpoints: bool) -> int:
     try:
         _say_if_input_is_lost()
         _say_if_waiting(yard, cluster)
@@ -26,6 +26,8 @@ def attend(yard: Client, cluster: int) -> int:
             target.buffer.write(chunk)
             target.flush()
         if yard.wait(cluster)["succeeded"]:
+            if takes_checkpoints and (doubt := yard.show(cluster).get("CheckpointNote")):
+                warn(doubt)
             return 0
     except (KeyboardInterrupt, BrokenPipeError):
         _say_it_carries_on(cluster)

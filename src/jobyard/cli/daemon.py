@@ -74,7 +74,8 @@ def _daemon(arguments: argparse.Namespace) -> int:
     elif action == "status":
         print(_describe(status))
     elif action == "stop" and not (status["running"] or status["keepers"] or is_shared):
-        note("The manager is stopped. The next command that needs it starts it again.")
+        jobs = ", and any unfinished jobs" if arguments.kill_jobs else ""
+        note(f"The manager is stopped. The next command that needs it starts it again{jobs}.")
     else:
         note(_describe(status).partition("\n")[0])
         if is_shared and action == "start" and os.geteuid() == 0:

@@ -8,11 +8,12 @@ from typing import Any
 from jobyard.classad import ClassAdSyntaxError, parse, to_json
 from jobyard.client.command import FILE_ATTRIBUTES, as_text, file_template
 from jobyard.errors import InputError
-from jobyard.model.attributes import holds_text, spelling_of
+from jobyard.model.attributes import KNOWN, holds_text, spelling_of
 from jobyard.units import parse_duration, parse_megabytes, parse_size
 
 from .actions import report
 from .parsing import Command, Parser, add_targets, client
+from .terminal import warn
 
 # The words of `run` and of submit files. Taken literally they would set attributes that nothing reads.
 _ALIASES = {
@@ -34,6 +35,11 @@ _ALIASES = {
     "error": "Err",
     "log": "UserLog",
     "after": "AfterJobs",
+    "partition": "BatchQueue",
+    "queue": "BatchQueue",
+    "batch_queue": "BatchQueue",
+    "account": "BatchProject",
+    "batch_project": "BatchProject",
 }
 _WITH_UNITS = {
     "RequestMemory": parse_megabytes,
@@ -69,6 +75,14 @@ def _value(name: str, text: str) -> Any:
         raise InputError(unit_error or quotes) from None
 
 
+def _warn_of_a_slip(typed: str) -> None:
+    import difflib
+
+    if typed.islower() and typed[0] != "+":
+        for close in difflib.get_close_matches(typed, _ALIASES, 1, 0.66):
+            warn(f"{typed} is an attribute of your own, which jobyard does not read\n  did you mean {close}?")
+
+
 def _edit(arguments: argparse.Namespace) -> int:
     ids = [word for word in arguments.words if "=" not in word]
     values = {}
@@ -77,6 +91,8 @@ def _edit(arguments: argparse.Namespace) -> int:
         if equals:
             typed = typed.strip()
             name = _ALIASES.get(typed.lower()) or spelling_of(typed.removeprefix("+").removeprefix("MY."))
+            if typed.lower() not in _ALIASES and name not in KNOWN:
+                _warn_of_a_slip(typed)
             values[name] = _value(name, text.strip())
     result = client().edit(*ids, values=values, where=arguments.where, all=arguments.all)
     return report("edit", result, arguments.json)
@@ -86,8 +102,8 @@ COMMANDS = {
     "edit": Command(
         "(ID... | --where EXPR | --all) NAME=VALUE...",
         "Changes attributes of unfinished jobs. A value is a ClassAd expression, and\n"
-        "`undefined` removes the attribute. cpus, memory, gpus, time, priority, retries\n"
-        "and name stand for the attributes that those options of `jobyard run` set;\n"
+        "`undefined` removes the attribute. cpus, memory, gpus, time, priority, retries,\n"
+        "name, partition and account stand for what those options of `jobyard run` set;\n"
         "+NAME is always the attribute of that name.",
         [
             "jobyard edit 7.0 RequestMemory=8GB && jobyard release 7.0",

@@ -27,6 +27,8 @@ class Parser(argparse.ArgumentParser):
             hint = (
                 "this is for the yard's own jobs; an attached pool is read-only, so use HTCondor's commands"
             )
+        elif message.startswith("argument --") and message.endswith("expected one argument"):
+            hint = f"a value that begins with - needs an =, as in {message.split()[1].rstrip(':')}=-x"
         elif message.startswith("unrecognized arguments: -"):
             import difflib
 

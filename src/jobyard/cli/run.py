@@ -142,7 +142,7 @@ def _run(arguments: argparse.Namespace) -> int:
     if arguments.wait:
         from .attend import attend
 
-        return attend(yard, cluster)
+        return attend(yard, cluster, bool(arguments.checkpoint_file or arguments.checkpoint_output))
     if not arguments.dry_run:
         print(cluster)
     return 0

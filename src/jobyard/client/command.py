@@ -31,6 +31,8 @@ def as_text(value: Text) -> str:
         return os.fsencode(value).decode("utf-8", "surrogateescape")
     except UnicodeEncodeError as error:
         raise InputError(f"{value!r:.80} cannot be passed to a program: {error.reason}") from None
+    except TypeError:
+        raise InputError(f"{value!r:.80} is neither text nor a path\n  pass it through str()") from None
 
 
 def working_directory(cwd: Text | None) -> str:

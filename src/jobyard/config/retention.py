@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +32,8 @@ def _seconds(value: Any) -> int:
     # A bare 90 is far more likely meant as days than as seconds, and the mistake cannot be undone.
     if not isinstance(value, str) or value.strip().replace(".", "").isdigit():
         raise ValueError('needs quotes and a unit, as in "90d"')
+    if re.fullmatch(r"[\d.]+\s*m", value.strip().lower()):
+        raise ValueError('"m" could be minutes or months; write it as in "30min" or "180d"')
     if seconds := parse_duration(value):
         return seconds
     raise ValueError("must be more than 0")

@@ -50,6 +50,7 @@ from .writer import Writer
 _LOG_PATIENCE_AT_SUBMIT = 0.5
 _LOGGED_IN_A_MOMENT = 2000
 _LOG_PATIENCE_AT_END = 2.0
+_GREETING_PATIENCE = 3.0
 _STOP_PATIENCE = 1.0
 _READING_PATIENCE = 60.0
 _RESERVATIONS_REMEMBERED = 10_000
@@ -109,6 +110,17 @@ class Manager:
         await self._errands.start()
         await self._couriers.start()
         await self.events.sources.start()
+        with contextlib.suppress(JobyardError):
+            await self._hear_from_the_keeper()
+
+    async def _hear_from_the_keeper(self) -> None:
+        """The command that started us would otherwise be told that jobs run which have ended meanwhile."""
+        if self.yard.is_shared or not await self.store.read(lambda store: store.attempts_of(None)):
+            return
+        deadline = self._loop.time() + _GREETING_PATIENCE
+        while not self._writer.engine.is_connected(None) and self._loop.time() < deadline:
+            await asyncio.sleep(0.005)
+        await self.store.write(lambda turn: None)  # by then its greeting is committed
 
     def begin_stopping(self) -> None:
         self._writer.is_stopping = True

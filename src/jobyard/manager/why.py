@@ -24,6 +24,7 @@ from .gates import prerequisites_of
 from .selection import first_job
 from .workflows.tries import with_true_advice
 
+_NOT_FOUND = 127
 _MOST_TELLING_FIRST = (
     State.FAILED,
     State.HELD,
@@ -64,18 +65,25 @@ def explain(store: Reader, text: str, situation: Situation) -> list[dict[str, An
         steps = list(answer.next_steps)
         if state in (State.FAILED, State.REMOVED):
             steps = with_true_advice(store, job, steps)
+        if state is State.FAILED and counts[state] > 1 and f"jobyard retry {job.id}" in steps:
+            steps.append(f"or jobyard retry {job.cluster.id}, for all that failed")
         explanations.append(
             {
                 "job": job.id,
                 "state": state.name.lower(),
                 "count": counts[state],
                 "reason": answer.reason,
-                "note": job.get("TransferNote") or (scratch_note(job) if state is State.FAILED else None),
+                "note": _note(job),
                 "next_steps": steps,
                 **_part_in_workflow(job),
             }
         )
     return explanations
+
+
+def _note(job: Job) -> str | None:
+    scratch = scratch_note(job) if job.state is State.FAILED else None
+    return "; ".join(filter(None, (job.get("TransferNote") or scratch, job.get("CheckpointNote")))) or None
 
 
 def _part_in_workflow(job: Job) -> dict[str, Any]:
@@ -113,6 +121,8 @@ def _not_waiting(job: Job, situation: Situation) -> _Answer:
         case State.SUCCEEDED:
             return _Answer(f"succeeded: {_outcome(job)}")
     steps = (f"jobyard logs {job.id} --stderr",) if job.output_path("Err") != os.devnull else ()
+    if not steps and job.get("ExitCode") == _NOT_FOUND:
+        steps = ("a shell exits so if it finds no such command; `getenv = PATH` gives a job your PATH",)
     return _Answer(f"failed: {_outcome(job)}", (*steps, f"jobyard retry {job.id}"))
 
 
@@ -155,6 +165,11 @@ def _held(job: Job, situation: Situation) -> _Answer:
         steps = (f"jobyard retry {after}, and this job waits again", f"or {release}, to run it regardless")
     elif code == HoldCode.NO_RERUN:
         steps = (f"check what it had done, then {release} or jobyard rm {job.id}",)
+    elif code == HoldCode.ENGINE:
+        steps = (
+            f"if its request was refused: jobyard edit {job.id} with partition=, account=, cpus= or time=",
+            release,
+        )
     elif code not in (HoldCode.USER_REQUEST, HoldCode.SUBMITTED_ON_HOLD):
         steps = (f"mend that, then {release}",)
     return _Answer(reason, steps)

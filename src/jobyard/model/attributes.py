@@ -40,7 +40,7 @@ RECORDED = frozenset(
     Owner OwnerUid ProcId QDate Redacted ReleaseReason RemoteHost RemoteSysCpu RemoteUserCpu
     RemoteWallClockTime RemoveReason ResidentSetSize SpoolIsKept SubmitHost TotalSuspensions TransferNote
     VacateReason EngineContext EngineJobId EngineKind EngineName EngineStatus EngineTimeUsed EngineToken
-    DAG_File DAGMemberNode DAGMemberOf
+    CheckpointNote DAG_File DAGMemberNode DAGMemberOf
     """.split()  # noqa: SIM905
 )
 

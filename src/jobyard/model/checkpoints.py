@@ -51,7 +51,7 @@ def are_kept(job: Job, now: float) -> bool:
 def discard(job: Job) -> None:
     if may_have_checkpoints(job):
         job.add("CheckpointRun", 1)
-        job.drop("CheckpointLedger", "CheckpointNumber", "LastCheckpointTime")
+        job.drop("CheckpointLedger", "CheckpointNote", "CheckpointNumber", "LastCheckpointTime")
 
 
 def noted(job: Job, kind: str, generation: int, reason: str, ledger: str | None, now: float) -> list[Event]:
@@ -73,6 +73,8 @@ def noted(job: Job, kind: str, generation: int, reason: str, ledger: str | None,
         "given-up": f"gave up {what}",
     }
     info = f"{texts[kind]}: {reason}" if reason else texts[kind]
+    if kind == "warning":
+        job.attrs["CheckpointNote"] = info
     return [
         Event("generic", now, {"Info": info, "Checkpoint": kind, "Generation": generation, "Reason": reason})
     ]

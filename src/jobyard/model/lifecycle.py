@@ -19,7 +19,7 @@ from .job import ACTIVE, HOLD_NAMES, UNFINISHED, HoldCode, Job, State
 from .machine import Machine
 
 _OUTCOME = ("ExitCode", "ExitSignal", "CompletionDate", "TransferNote")
-_LOST_REASON = "its keeper was stopped or the machine restarted, so its outcome is unknown"
+_LOST_REASON = "jobyard's own processes were stopped or the machine restarted, so its outcome is unknown"
 _QUICK_LOSS_SECONDS = 3
 _MOST_QUICK_LOSSES = 10
 _HOLD = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")

@@ -50,7 +50,10 @@ class Parser:
                 self._context.clock.check()
                 self._statement(line, place, lines, conditionals)
             except MistakeError as mistake:
-                raise place.error(*slips.explain(mistake, line)) from None
+                cause, advice = slips.explain(mistake, line)
+                if text[0].startswith("#!") and "condor_submit" not in text[0]:
+                    advice = "this is a script, not a submit file; queue it with `jobyard run -- ./SCRIPT`"
+                raise place.error(cause, advice) from None
         conditionals.check_closed()
         return lines.end
 
