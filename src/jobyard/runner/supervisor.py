@@ -53,6 +53,7 @@ class Supervisor:
         self._signals_owed: dict[Attempt, int] = {}
         self._unforgotten: dict[int, list[Report]] = {}
         self._usage_grew = False
+        self._own_kb = 0
         self._brief_job_ended = -NEVER
         self._wake = wake
         self._usage = UsageWatch(tags.is_ours, self._leaders, self._on_usage_growth)
@@ -180,8 +181,9 @@ class Supervisor:
             if not pid:
                 break
             if attempt := self._leaders.pop(pid, None):
-                own_kb = system.peak_kilobytes(resource.getrusage(resource.RUSAGE_SELF))
-                attempt.record_exit(status, usage, own_kb + 1024)
+                if system.peak_kilobytes(usage) > self._own_kb:
+                    self._own_kb = system.peak_kilobytes(resource.getrusage(resource.RUSAGE_SELF)) + 1024
+                attempt.record_exit(status, usage, self._own_kb)
                 exited.append(attempt)
             else:
                 self._spares.note_exit(pid)
