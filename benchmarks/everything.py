@@ -21,7 +21,7 @@ _PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 _CHART = "peers.svg"
 # A section is named after its script. Those with long rounds have fewer.
 _ROUNDS = {
-    "peers": 3,
+    "peers": 5,
     "scale": 5,
     "queue_speed": 3,
     "event_delivery": 3,
@@ -34,7 +34,7 @@ _ROUNDS = {
     "reports": 3,
     "console": 3,
     "attached_pool": 1,
-    "obfuscation": 1,
+    "obfuscation": 3,
 }
 
 

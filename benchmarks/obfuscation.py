@@ -108,7 +108,7 @@ def write_logs(home: Path, size: int) -> tuple[int, set[str]]:
 def run_watched(command: list[str]) -> tuple[float, float]:
     """Seconds, and the most megabytes that the command and its children held at once."""
     began, most = time.perf_counter(), 0
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         top = psutil.Process(process.pid)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):

@@ -15,7 +15,7 @@ from harness.installing import Installation
 from snapshot.support import IDENTIFIERS, PbsSite, contents, entries, left_in
 
 import jobyard
-from jobyard.snapshot.clean import workers
+from jobyard.snapshot.clean import reading, workers
 
 NAMES = [name for names in IDENTIFIERS.values() for name in names]
 WORDS = {word for name in NAMES for word in re.findall(r"[A-Za-z]{5,}", name)}
@@ -238,3 +238,31 @@ def test_names_that_only_a_daemons_message_has_are_found(tmp_path, take):
     )
     site.write("sched_logs/more", "".join(f"12/20/2026 08:00:00;0040;pbs_sched;Job;;{s}\n" for s in said))
     assert left_in(take(site), ["wolverine", "ocelot", "quokka", "caracal", "172-16-9", "274e.66a3"]) == {}
+
+
+def test_a_long_log_loses_every_name_and_nothing_else(tmp_path, monkeypatch):
+    """In several parts, with names that come late, that are numbers, and that fill every line."""
+    monkeypatch.setattr(reading, "PART", 200_000)
+    chance = random.Random(8)
+    names = ["".join(chance.choices("bdgklmz", k=8)) + chance.choice(["", "07", "_x"]) for _ in range(3000)]
+    logs = {"server_logs/20261220": "", "server_priv/accounting/20261220": ""}
+    for number in range(4000):
+        user, host, job = (chance.choice(names[at : at + 1 + number // 5]) for at in (0, 1000, 2000))
+        job = job if number % 9 else str(number)
+        logs["server_logs/20261220"] += (
+            f"12/20/2026 08:00:00;0008;Server@osprey;Job;{number}.osprey;Job Queued at request of "
+            f"{user}@{host}.tidewater.org, owner = {user}@osprey, job name = {job}, queue = workq\n"
+        )
+        logs["server_priv/accounting/20261220"] += (
+            f"12/20/2026 08:00:00;E;{number}.osprey;user={user} group={9000 + number % 7} jobname={job} "
+            f"exec_host={host}/0 session={number} Exit_status=9\n"
+        )
+    for path, text in logs.items():
+        (tmp_path / "logs" / path).parent.mkdir(parents=True)
+        (tmp_path / "logs" / path).write_text(text)
+    report = jobyard.clean_snapshot(tmp_path / "logs", tmp_path)
+    files = contents(report["path"])
+    for path, text in logs.items():
+        assert not re.search(rb"[bdgklmz]{8}|osprey|tidewater|(?:name|group) ?= ?\d", files[path])
+        assert jobyard.reveal_names(files[path].decode(), report["map"]) == text
+    assert files[path].count(b" Exit_status=9\n") == 4000

@@ -21,7 +21,7 @@ from harness.public import public_directory, public_jobyard  # noqa: F401
 from snapshot.support import DB_PASSWORD, PbsSite, contents, entries
 
 import jobyard
-from jobyard.snapshot.packing import pack
+from jobyard.snapshot import packing
 
 PBS = ("snapshot", "--system", "pbs")
 
@@ -149,7 +149,9 @@ def test_pbs_snapshots_folder_is_cleaned_and_a_reply_is_translated_back(yard, si
     assert revealed.stdout == "Ask zephyrine.\n"
 
 
-def test_blocks_compressed_apart_make_one_stream(tmp_path):
+@pytest.mark.parametrize("small_bytes", [0, 1 << 30])
+def test_blocks_compressed_apart_make_one_stream(tmp_path, monkeypatch, small_bytes):
+    monkeypatch.setattr(packing, "_SMALL_BYTES", small_bytes)
     chance = random.Random(8)
     wanted = {
         f"d/{'n' * 120}{size}": chance.randbytes(size) for size in (0, 511, 512, 1 << 20, (2 << 20) + 1)
@@ -158,6 +160,6 @@ def test_blocks_compressed_apart_make_one_stream(tmp_path):
     for name, content in wanted.items():
         (tmp_path / name).write_bytes(content)
     archive = io.BytesIO()
-    pack(tmp_path, "top", archive, lambda done, total: None)
+    packing.pack(tmp_path, "top", archive, lambda done, total: None)
     with tarfile.open(fileobj=io.BytesIO(gzip.decompress(archive.getvalue()))) as tar:
         assert {m.name.removeprefix("top/"): tar.extractfile(m).read() for m in tar if m.isfile()} == wanted

@@ -11,13 +11,16 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from types import ModuleType
 from typing import IO
+
+from isal import isal_zlib
 
 from .manifest import MANIFEST, SUMMARY
 
 _BLOCK = 1 << 20
 _THREADS = 4
-# Above this the fastest compression is used, which takes a third of the time for a quarter more bytes.
+# Above this ISA-L compresses, which takes a tenth of zlib's time for a quarter more bytes.
 _SMALL_BYTES = 64 << 20
 _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\x03"
 
@@ -33,14 +36,14 @@ def pack(folder: Path, top: str, archive: IO[bytes], progress: Callable[[int, in
     """Blocks are compressed on several cores, and joined into one ordinary gzip stream."""
     paths = files_in(folder)
     total = sum((folder / path).stat().st_size for path in paths)
-    level = 6 if total < _SMALL_BYTES else 1
+    library = zlib if total < _SMALL_BYTES else isal_zlib
     checksum = size = 0
     pending: deque[Future[bytes]] = deque()
     archive.write(_GZIP_HEADER)
     with ThreadPoolExecutor(_THREADS) as threads:
         for block in _blocks(_as_tar(folder, top, paths)):
-            pending.append(threads.submit(_deflate, block, level))
-            checksum, size = zlib.crc32(block, checksum), size + len(block)
+            pending.append(threads.submit(_deflate, block, library))
+            checksum, size = isal_zlib.crc32(block, checksum), size + len(block)
             if len(pending) > 2 * _THREADS:
                 archive.write(pending.popleft().result())
             progress(min(size, total), total)
@@ -48,9 +51,9 @@ def pack(folder: Path, top: str, archive: IO[bytes], progress: Callable[[int, in
     archive.write(zlib.compress(b"", wbits=-15) + struct.pack("<II", checksum, size & 0xFFFFFFFF))
 
 
-def _deflate(block: bytes, level: int) -> bytes:
-    compressor = zlib.compressobj(level, wbits=-15)
-    return compressor.compress(block) + compressor.flush(zlib.Z_SYNC_FLUSH)
+def _deflate(block: bytes, library: ModuleType) -> bytes:
+    compressor = library.compressobj(wbits=-15)
+    return bytes(compressor.compress(block) + compressor.flush(library.Z_SYNC_FLUSH))
 
 
 def _blocks(parts: Iterator[bytes]) -> Iterator[bytes]:

@@ -8,8 +8,10 @@ import gzip
 import lzma
 import os
 import re
+import threading
 import zlib
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -31,6 +33,7 @@ _MOST_SECRET_BYTES = 64 << 10
 _MOST_KEYS = 1000
 _SHORTEST = 8
 _PIECE = 1 << 20
+_THREADS = 3
 _KEY_NAME = re.compile(
     r"""(?: .*(?:password|passwd|secret|token|credential)s?(?:\.d|\.txt|\.json)?
       | .*\.(?:key|keytab|jwks?|jwt|p12|pfx|cr|cred)
@@ -113,11 +116,18 @@ class Secrets:
         def clean(text: str) -> str:
             return text and os.fsdecode(without_secrets(sieve.blank(os.fsencode(text))))
 
-        for index, entry in enumerate(manifest.entries):
+        def sifted(entry: Entry) -> Entry:
             entry = replace(entry, stderr=clean(entry.stderr), reason=clean(entry.reason))
-            if entry.size is not None:
-                entry = sieve.sift(folder, entry, redactions.get(entry.path), advance)
-            manifest.entries[index] = entry
+            return entry if entry.size is None else sieve.sift(folder, entry, redactions.get(entry.path))
+
+        threads = ThreadPoolExecutor(_THREADS)
+        try:
+            for index, entry in enumerate(threads.map(sifted, manifest.entries)):
+                advance(manifest.entries[index].size or 0)
+                manifest.entries[index] = entry
+        finally:
+            sieve.is_cancelled = True
+            threads.shutdown(cancel_futures=True)
         manifest.problems = [replace(problem, text=clean(problem.text)) for problem in manifest.problems]
 
 
@@ -129,6 +139,7 @@ def _spellings(content: bytes) -> Iterator[bytes]:
 
 class _Sieve:
     def __init__(self, contents: set[bytes]) -> None:
+        self.is_cancelled = False
         self._contents = contents
         known = {spelling for content in contents for spelling in _spellings(content)}
         self._needles = [*_SHAPED_NEEDLES, *known]
@@ -144,16 +155,14 @@ class _Sieve:
             text = text.replace(secret, b"*" * len(secret))
         return text
 
-    def sift(
-        self, folder: Path, entry: Entry, redact: Redact | None, advance: Callable[[int], None]
-    ) -> Entry:
+    def sift(self, folder: Path, entry: Entry, redact: Redact | None) -> Entry:
         file = folder / entry.path
         if entry.path.startswith(_HOOK_LISTING):
             redact = partial(_HOOK_SETTINGS.sub, _in_base64)
         elif _SETTINGS.fullmatch(entry.path):
             redact = without_secrets
         try:
-            was_changed = self._rewrite(file, redact, advance)
+            was_changed = self._rewrite(file, redact)
         except _WithheldError as error:
             file.unlink()
             return replace(entry, status="withheld", reason=str(error), size=None, sha256=None)
@@ -162,7 +171,7 @@ class _Sieve:
             return replace(entry, reason=reason, size=file.stat().st_size, sha256=None)
         return entry
 
-    def _rewrite(self, file: Path, redact: Redact | None, advance: Callable[[int], None]) -> bool:
+    def _rewrite(self, file: Path, redact: Redact | None) -> bool:
         """Most files hold no secret, and are only read."""
         found = file.stat()
         with open(file, "rb") as opened:
@@ -174,16 +183,9 @@ class _Sieve:
         def cleaned(piece: bytes) -> bytes:
             return self.blank(redact(piece) if redact else piece)
 
-        told = 0
-        for piece in self._pieces(file, opener):
-            if cleaned(piece) != piece:
-                break
-            step = min(len(piece), found.st_size - told)
-            told += step
-            advance(step)
-        else:
+        if all(cleaned(piece) == piece for piece in self._pieces(file, opener)):
             return False
-        fresh = file.with_name(".jobyard-redacted")
+        fresh = file.with_name(f".jobyard-redacted-{threading.get_ident()}")
         try:
             with opener(fresh, "wb") as output:
                 output.writelines(map(cleaned, self._pieces(file, opener)))
@@ -191,12 +193,13 @@ class _Sieve:
             fresh.replace(file)
         finally:
             fresh.unlink(missing_ok=True)
-        advance(found.st_size - told)
         return True
 
     def _pieces(self, file: Path, opener: Callable[..., IO[bytes]]) -> Iterator[bytes]:
         with opener(file, "rb") as opened:
             for number, piece in enumerate(_whole_lines(opened)):
+                if self.is_cancelled:
+                    raise CancelledError
                 if not number and (reason := why_withheld(file.name, piece[:HEAD])):
                     raise _WithheldError(reason)
                 if not number and (piece.strip() in self._contents or piece.startswith(tuple(_COMPRESSED))):

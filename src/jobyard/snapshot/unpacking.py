@@ -10,10 +10,12 @@ import stat
 import tarfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, cast
+
+from isal import igzip, isal_zlib
 
 from jobyard.errors import InputError, UnavailableError
 
@@ -26,10 +28,11 @@ MOST_GROWTH = 200
 _CHUNK = 1 << 20
 _LEFT_FREE = 64 << 20
 _LANDMARKS = {"job", "node", "server", "system", "jobyard", "htcondor", "slurm", "core_file_bt", "datastore"}
-_DAMAGE = (
+_DAMAGE: tuple[type[Exception], ...] = (
     tarfile.TarError,
     EOFError,
     zlib.error,
+    cast(type[Exception], isal_zlib.error),
     lzma.LZMAError,
     gzip.BadGzipFile,
     RecursionError,
@@ -111,7 +114,7 @@ class _Filler:
     def extract(self, allowed: int) -> None:
         declared = 0
         try:
-            with self._open() as archive:
+            with ExitStack() as stack, self._open(stack) as archive:
                 while member := archive.next():
                     archive.members.clear()  # type: ignore[attr-defined]
                     declared += member.size + 512
@@ -126,9 +129,13 @@ class _Filler:
         except _DAMAGE as error:
             raise InputError(f"{self.source} is damaged or cut short: {error}\n  copy it again") from None
 
-    def _open(self) -> tarfile.TarFile:
+    def _open(self, stack: ExitStack) -> tarfile.TarFile:
         try:
-            return tarfile.open(self.source, tarinfo=_Header, encoding="utf-8")
+            file: Any = stack.enter_context(open(self.source, "rb"))  # noqa: SIM115
+            if file.peek(2).startswith(b"\x1f\x8b"):  # ISA-L is several times as fast
+                file = stack.enter_context(igzip.open(file))  # type: ignore[no-untyped-call]
+                return tarfile.open(fileobj=file, mode="r:", tarinfo=_Header, encoding="utf-8")
+            return tarfile.open(fileobj=file, tarinfo=_Header, encoding="utf-8")
         except tarfile.ReadError:
             raise InputError(f"{self.source} is not a snapshot: it is no tar archive, or damaged") from None
         except OSError as error:

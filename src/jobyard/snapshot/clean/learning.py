@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from . import rulebook
-from .mentions import Mention, mentions, values
+from .mentions import Mention, items, mentions, mentions_in_item, values
 from .reading import Part, pieces
 from .removing import join_wrapped, strip
 from .rulebook import Sieve, by_type, compiled, is_ordinary
 from .table import Columns, Kind, Names, Records, Removed, Rule, Trust
 from .tables import rule_for_cells
 
-_BETWEEN_WORDS = bytes.maketrans(b";,=\"'", b"     ")
+_BETWEEN_WORDS = bytes.maketrans(b" ,=\"'", b"\n" * 5)
 _DOTTED = re.compile(rb"(?<![\w.-])(?:\d+(?:\[\d*\])?\.)?([A-Za-z0-9][\w-]*(?:\.[A-Za-z0-9][\w-]*)+)")
 _MAY_BE_DOTTED = re.compile(rb"[A-Za-z][\w-]*\.[A-Za-z]")
 _TOKEN = re.compile(rb"(?<![\w/+.-])(?=[\w/+.-]*\d)\w[\w/+.-]{10,254}\w(?![\w/+-])")
 _PERSON = re.compile(rb"[A-Z][a-z\x80-\xff]+(?: [A-Z][a-z\x80-\xff]+)+")
-_FIGURE = re.compile(rb"\n(?:\d+[a-z]{0,2}|\d+:\d\d:[\d.]+)(?=\n)")
+_FIGURE = r"(?:\d+[a-z]{0,2}|\d+:\d\d:[\d.]+)(?=\n)"
 _JOB_NUMBER = re.compile(rb"\n\d+(?:\[\d*\])?(?=\.[A-Za-z])")
 _WORDS_AT_ONCE = 10_000
 _SHORTEST_PROSE = 6
-_MOST_REMEMBERED = 60_000
+_MOST_REMEMBERED = 150_000
+_NOTHING: set[bytes] = set()
 SHORTEST_BASE64 = 16
 BASE64 = re.compile(
     rb"[A-Za-z0-9+/]{%d,}={0,2}(?:\r?\n[A-Za-z0-9+/]{4,}={0,2}(?=\r?$))*" % SHORTEST_BASE64, re.M
@@ -75,20 +76,25 @@ class Learner:
         self.findings = findings
         self.needed: set[Rule] = set()
         self.has_base64 = False
-        learnt = [rule for rule in rules if not (isinstance(rule, Names) and rule.trust is Trust.KNOWN)]
-        self._wordwise = [rule for rule in learnt if isinstance(rule, Names) and rule.is_wordwise]
-        self._sieve = Sieve(
-            [r for r in learnt if r not in self._wordwise and not (is_log and isinstance(r, Columns))]
-        )
-        self._seen: dict[Names | None, set[bytes]] = {}
+        self._teach_nothing = {
+            rule for rule in rules if isinstance(rule, Names) and rule.trust is Trust.KNOWN
+        }
+        self._wordwise = [rule for rule in rules if isinstance(rule, Names) and rule.is_wordwise]
+        self._keyed = [rule for rule in rules if isinstance(rule, Names) and rule.is_keyed]
+        keys = dict.fromkeys(rf"(?<!{re.escape(needle)})" for rule in self._keyed for needle in rule.needles)
+        self._figures = compiled(rf"\n(?:{_FIGURE}|[\w.]++=(?=\d){''.join(keys)}{_FIGURE})")
+        apart = {*self._wordwise, *self._keyed}
+        self._sieve = Sieve([r for r in rules if r not in apart and not (is_log and isinstance(r, Columns))])
+        self._seen: dict[Hashable, set[bytes]] = {}
         self._heading = b""
         self._is_log = is_log
-        self._words: set[bytes] = set()
+        self._words: list[bytes] = []
 
     def read(self, piece: bytes) -> None:
         stripped = join_wrapped(self._heading + piece)
         bearing = self._sieve(stripped.text)
-        removals, columns, rules = by_type(bearing)
+        self.needed |= self._teach_nothing.intersection(bearing)
+        removals, columns, rules = by_type(rule for rule in bearing if rule not in self._teach_nothing)
         for rule in bearing:
             if isinstance(rule, Records):
                 self._note_records(rule, stripped.text)
@@ -102,7 +108,7 @@ class Learner:
         self._search(rules, stripped.text)
         # A log has each user with many hosts.
         text = stripped.text.replace(b"@", b"@ @") if self._is_log else stripped.text
-        self._words |= self._fresh(None, set(text.translate(_BETWEEN_WORDS).split()))
+        self._words += set(text.replace(b";", b" ").split()).difference(self._seen.get("tokens", _NOTHING))
         if len(self._words) > _WORDS_AT_ONCE:
             self._read_words()
 
@@ -111,10 +117,13 @@ class Learner:
         self._read_words()
 
     def _read_words(self) -> None:
-        words = _JOB_NUMBER.sub(b"\n1", _FIGURE.sub(b"", b"\n".join([b"", *self._words, b""])))
+        """Most new words are times, sizes and ids. Remembered, they would crowd out the others."""
+        text = _JOB_NUMBER.sub(b"\n1", self._figures.sub(b"", b"\n".join([b"", *self._words, b""])))
         self._words.clear()
-        text = b"\n".join(set(words.split()))
-        self._search([r for r in self._wordwise if any(n.encode() in text for n in r.needles or [""])], text)
+        text = b"\n ".join([b"", *self._fresh("tokens", set(text.split())), b""])
+        self._search(_bearing_on(text, self._keyed), text)
+        text = b"\n".join(self._fresh("words", set(text.translate(_BETWEEN_WORDS).split())))
+        self._search(_bearing_on(text, self._wordwise), text)
         self.findings.dotted.update(filter(_MAY_BE_DOTTED.search, set(_DOTTED.findall(text))))
         self.has_base64 = self.has_base64 or BASE64.search(text) is not None
 
@@ -125,8 +134,8 @@ class Learner:
             if len(name) > 7:
                 self.findings.by_job.add((job, name))
 
-    def _fresh(self, rule: Names | None, found: set[bytes]) -> set[bytes]:
-        seen = self._seen.setdefault(rule, set())
+    def _fresh(self, topic: Hashable, found: set[bytes]) -> set[bytes]:
+        seen = self._seen.setdefault(topic, set())
         if len(seen) > _MOST_REMEMBERED:
             seen.clear()
         found = found - seen
@@ -139,8 +148,11 @@ class Learner:
             self._take(rule, values(rule, backwards if rule.is_backwards else text))
 
     def _take(self, rule: Names, found: set[bytes]) -> None:
-        for value in self._fresh(rule, found):
-            for mention in mentions(rule, value):
+        found = self._fresh(rule, found)
+        if rule.each or rule.has_ranges:  # many lists have the same items
+            found = self._fresh((rule,), {item for value in found for item in items(rule, value)})
+        for value in found:
+            for mention in mentions_in_item(rule, value):
                 self.findings.add(mention)
                 is_spelt_otherwise = rule.is_bare or mention.listed or (rule.is_escaped and b"\\" in value)
                 if (
@@ -153,7 +165,7 @@ class Learner:
 
     def _note_removed(self, rule: Rule, value: bytes) -> None:
         self.needed.add(rule)
-        if (isinstance(rule, Removed) and rule.is_partial) or not self._fresh(_REMOVED, {value}):
+        if (isinstance(rule, Removed) and rule.is_partial) or not self._fresh("removed", {value}):
             return
         self.findings.secrets.update(_TOKEN.findall(value))
         if isinstance(rule, Removed) and rule.is_prose:
@@ -163,7 +175,8 @@ class Learner:
             )
 
 
-_REMOVED = Names(Kind.OTHER, "")
+def _bearing_on(text: bytes, rules: Sequence[Names]) -> list[Names]:
+    return [rule for rule in rules if any(needle.encode() in text for needle in rule.needles or [""])]
 
 
 def _is_left_by_search(mention: Mention) -> bool:
@@ -189,9 +202,7 @@ class Student:
                 return Lesson(Findings(), (), False, True)
             learner.read(piece)
         learner.finish()
-        needed = [
-            r for r in rules if r in learner.needed or (isinstance(r, Names) and r.trust is Trust.KNOWN)
-        ]
+        needed = [rule for rule in rules if rule in learner.needed]
         return Lesson(learner.findings, rulebook.numbers_of(needed), learner.has_base64, False)
 
 

@@ -56,12 +56,29 @@ def values(rule: Names, text: bytes) -> set[bytes]:
 
 def mentions(rule: Names, value: bytes) -> Iterator[Mention]:
     for start, end in _items(rule, value):
-        for mention in _in_item(rule, value, start, end):
-            name = mention.name
-            if rule.is_escaped and b"\\" in name:
-                name = _unescaped(name)
-            if len(name) <= LONGEST_NAME and not is_kept(mention.kind, name):
-                yield mention._replace(name=name)
+        yield from _named(rule, _in_item(rule, value, start, end))
+
+
+def items(rule: Names, value: bytes) -> list[bytes]:
+    return [value[start:end] for start, end in _items(rule, value)]
+
+
+def mentions_in_item(rule: Names, item: bytes) -> Iterator[Mention]:
+    """Of one of `items`, or of a value that is no list."""
+    return (
+        _named(rule, _in_item(rule, item, 0, len(item)))
+        if rule.each or rule.has_ranges
+        else mentions(rule, item)
+    )
+
+
+def _named(rule: Names, found: list[Mention]) -> Iterator[Mention]:
+    for mention in found:
+        name = mention.name
+        if rule.is_escaped and b"\\" in name:
+            name = _unescaped(name)
+        if len(name) <= LONGEST_NAME and not is_kept(mention.kind, name):
+            yield mention._replace(name=name)
 
 
 def _items(rule: Names, value: bytes) -> Iterator[tuple[int, int]]:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import binascii
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from . import hostlists, rulebook
 from .knowledge import Knowledge, may_be_stump
 from .learning import BASE64
 from .mentions import Mention, mentions
-from .reading import Part, is_binary, pieces, writer
+from .reading import PIECE, Part, is_binary, pieces, writer
 from .removing import WRAP, join_wrapped, strip
 from .rulebook import Sieve, by_type, compiled, is_ordinary
 from .searching import in_order, merged
@@ -40,15 +40,17 @@ class Replacer:
 
     def write(self, part: Part, has_base64: bool, target: Path) -> None:
         sieve = Sieve([rule for rule in rulebook.numbered(part.rules) if self._can_matter(rule)])
-        heading = b""
+        heading, common = b"", None
         with open(target, "xb") as file, writer(file, part.compression) as output:
             for piece in pieces(part):
-                text, following = self._cleaned(heading + piece, sieve, has_base64, part.is_log)
+                if common is None:
+                    common = self._search.commonest(piece) if part.is_log and part.size > PIECE else {}
+                text, following = self._cleaned(heading + piece, sieve, has_base64, part.is_log, common)
                 output.write(text.split(b"\n", heading.count(b"\n"))[-1])
                 heading = following
 
     def text(self, text: bytes, rules: Sequence[Rule]) -> bytes:
-        return self._cleaned(text, Sieve(list(filter(self._can_matter, rules))), True, False)[0]
+        return self._cleaned(text, Sieve(list(filter(self._can_matter, rules))), True, False, {})[0]
 
     def path(self, path: bytes) -> bytes:
         edits = self._search.edits(path) + list(self._in_fields(rulebook.rules_for_paths(), path))
@@ -64,7 +66,9 @@ class Replacer:
         is_broken = any(start < len(word[1]) < end for start, end, _ in self._search.edits(joined))
         return joined + WRAP if is_broken else word[0]
 
-    def _cleaned(self, text: bytes, sieve: Sieve, has_base64: bool, is_log: bool) -> tuple[bytes, bytes]:
+    def _cleaned(
+        self, text: bytes, sieve: Sieve, has_base64: bool, is_log: bool, common: Mapping[bytes, bytes]
+    ) -> tuple[bytes, bytes]:
         """Also gives the heading of a table that goes on."""
         stripped = join_wrapped(text)
         if b"\t" in text and WRAP in stripped.text:
@@ -72,6 +76,8 @@ class Replacer:
         removals, columns, fields = by_type(sieve(stripped.text))
         strip(stripped, removals, columns)
         text = stripped.text
+        for old, new in () if stripped.tables else common.items():
+            text = text.replace(old, new)
         edits = self._search.edits(text)
         more = list(self._in_fields(fields, text))
         for table in stripped.tables:

@@ -12,7 +12,7 @@ from importlib import resources
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from . import rules as _modules
-from .table import GONE, Columns, Format, Kind, LeftOut, Names, Removed, Rule, Rules
+from .table import GONE, Columns, Format, Kind, LeftOut, Names, Removed, Rule, Rules, Trust
 
 _PLACEHOLDER = rf"{GONE}|root|\W+|N/A|n/a|\(null\)|\(none\)|None|none|<unknown>|undefined"
 _QUANTITY = re.compile(rb"[\d_\W]*|[-+]?\d[\d.]*(?:[kmgtp]i?[bw]?|[bwsdh]|ms|e[-+]?\d+)|0x[\da-f]+")
@@ -66,7 +66,12 @@ def _applies(format: Format | LeftOut, path: bytes, head: bytes) -> bool:
 
 def rules_for(path: bytes, head: bytes) -> list[Rule]:
     formats = (format for system in _systems() for format in system.formats if _applies(format, path, head))
-    return list(dict.fromkeys(rule for format in formats for rule in format.rules))
+    rules = dict.fromkeys(rule for format in formats for rule in format.rules)
+    # Where a format's own rule reads key=value, the guess that any file gets would only do it again.
+    sure = {(r.kind, r.needles) for r in rules if isinstance(r, Names) and r.trust is Trust.SURE}
+    guesses = (r for r in rules if isinstance(r, Names) and r.is_keyed and r.trust is Trust.LIKELY)
+    needless = {rule for rule in guesses if (rule.kind, rule.needles) in sure}
+    return [rule for rule in rules if rule not in needless]
 
 
 def reason_to_leave_out(path: bytes, head: bytes) -> str | None:
@@ -132,8 +137,11 @@ class Sieve:
         if self._pieces % _PIECES_REMEMBERED == 0:  # each rare needle would cost a search of its own
             self._unseen |= self._seen - present
             self._seen = set(present)
-        if len(piece) < _WORTH_AN_AUTOMATON or len(self._unseen) < 4:
-            present.update(needle for needle in self._unseen if needle in piece)
+        open_questions = self._unseen.intersection(
+            needle for _, needles in self._rules if present.isdisjoint(needles) for needle in needles
+        )
+        if len(piece) < _WORTH_AN_AUTOMATON or len(open_questions) < 4:
+            present.update(needle for needle in open_questions if needle in piece)
         else:
             unseen = tuple(sorted(self._unseen))
             found = _finder(unseen).find_matches_as_indexes(piece, overlapping=True)

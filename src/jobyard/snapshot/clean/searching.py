@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -16,6 +17,7 @@ _IS_WORD = tuple(bytes([byte]).isalnum() for byte in range(256))
 _ESCAPE = re.compile(rb"(?:\\[nrt]|%[\da-f]{2}|\\u[\da-f]{4}|\x1b\[[\d;]*m)\Z")
 _WORD_BEFORE = re.compile(rb"[a-z]*\Z")
 _WORD_AFTER = re.compile(rb"[a-z]{0,40}")
+_MOST_COMMON, _COMMON_BYTES = 6, 400
 _NUMBERED = re.compile(rb"\d+(?![a-z\d])")
 
 
@@ -67,6 +69,30 @@ class Search:
         if self._by_case:
             edits = [(a, b, self._by_case.get(text[a:b], alias)) for a, b, alias in edits]
         return edits
+
+    def commonest(self, text: bytes) -> dict[bytes, bytes]:
+        """Names that fill this text, each between two marks, and what a search would make of them.
+
+        A log has its server's name in every line, which a plain replacement takes out far more cheaply.
+        """
+        counts = Counter((text[a - 1 : b + 1], new) for a, b, new in self.edits(text) if a and b < len(text))
+        found = {}
+        for (old, new), count in counts.most_common(_MOST_COMMON):
+            marked = old[:1] + new + old[-1:]
+            is_apart = not (_IS_WORD[old[0]] or _IS_WORD[old[-1]])
+            is_in_another = old[:-1].lower() in self._all_forms or old[1:].lower() in self._all_forms
+            if (
+                count * _COMMON_BYTES > len(text)
+                and is_apart
+                and not is_in_another
+                and not self.edits(marked)
+            ):
+                found[old] = marked
+        return found
+
+    @cached_property
+    def _all_forms(self) -> bytes:
+        return b"\0".join(self._numbers)
 
     def _inside(self, lower: bytes, number: int, start: int, end: int) -> list[Edit]:
         if self._counts(lower, number, start, end):

@@ -77,6 +77,8 @@ class Names:
     """The pattern is for the reversed text, so that it can begin with literal text that follows the name."""
     is_wordwise: bool = False
     """No match has a space, quote, comma, semicolon or =, so each distinct word is searched only once."""
+    is_keyed: bool = False
+    """The same for a match such as key=value, which has no space, semicolon or @, and may follow a space."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -76,7 +76,13 @@ def _after(kind: Kind, *keys: str) -> tuple[Names, ...]:
         rule
         for key in keys
         for rule in (
-            Names(kind, rf"{key}=(?<![^\s;|,(\"]{key}=)\"?({_ITEM})", (f"{key}=",), trust=Trust.LIKELY),
+            Names(
+                kind,
+                rf"{key}=(?<![^\s;|,(\"]{key}=)\"?({_ITEM})",
+                (f"{key}=",),
+                trust=Trust.LIKELY,
+                is_keyed=True,
+            ),
             Names(kind, rf"{key}(?::? +[\"'`]|: )({_ITEM})", (f"{key} ", f"{key}:"), trust=Trust.KNOWN),
         )
     )

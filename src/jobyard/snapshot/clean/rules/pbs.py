@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ..table import (
     ITEMS,
     Columns,
@@ -193,18 +195,27 @@ def _accounted(key: str, kind: Kind, each: str | None = None) -> Names:
     return Names(kind, rf"{key}=(?<=[ ;.]{key}=){_ACCOUNTED_VALUE}", (f"{key}=",), each=each)
 
 
+def _in_every_record(key: str, kind: Kind, each: str | None = None) -> tuple[Names, Names]:
+    """Unless its value is quoted, each distinct one need be read only once."""
+    rule = _accounted(key, kind, each)
+    return replace(rule, is_keyed=True), replace(rule, needles=(f'{key}="', f"{key}='"))
+
+
 _ACCOUNTING: tuple[Rule, ...] = (
     # A record of qalter's has any attribute, under its own name.
     Removed(r"Variable_List=(.*)", ("Variable_List=",), by=variables),
     *spelt(r"(?<=[ ;]){}=", _ACCOUNTED_VALUE, ";a;"),
-    *(_accounted(key, Kind.USER, ITEMS) for key in ("user", "owner", "requestor", "Authorized_Users")),
-    *(_accounted(key, Kind.GROUP, ITEMS) for key in ("group", "Authorized_Groups")),
-    *(_accounted(key, Kind.HOST, CHUNK_HOSTS) for key in ("exec_host", "exec_vnode")),
+    *_in_every_record("user", Kind.USER, ITEMS),
+    *_in_every_record("group", Kind.GROUP, ITEMS),
+    *_in_every_record("queue", Kind.QUEUE),
+    *_in_every_record("exec_host", Kind.HOST, CHUNK_HOSTS),
+    *_in_every_record("exec_vnode", Kind.HOST, CHUNK_HOSTS),
+    *(_accounted(key, Kind.USER, ITEMS) for key in ("owner", "requestor", "Authorized_Users")),
+    _accounted("Authorized_Groups", Kind.GROUP, ITEMS),
     Names(Kind.HOST, r" nodes=(\(\S+)", (" nodes=",), each=CHUNK_HOSTS),
     _accounted("account", Kind.ACCOUNT),
     _accounted("project", Kind.PROJECT),
     _accounted("jobname", Kind.JOB),
-    _accounted("queue", Kind.QUEUE),
     _accounted("destination", Kind.QUEUE),
     _accounted("resvname", Kind.RESERVATION),
     Names(Kind.RESERVATION, r" name=(\S+)", (" name=",)),
