@@ -25,6 +25,8 @@ from .supervisor import Supervisor
 
 # While lanes feed themselves, reports are gathered this long, so that one commit covers many jobs.
 _GATHER_SECONDS = 0.02
+# This many in that time are a flood, in which each commit takes CPU from the jobs. It is gathered for longer.
+_FLOOD, _FLOOD_SECONDS = 24, 0.1
 # A result that the manager has not committed after this long is made durable here instead.
 _SYNC_SECONDS = 0.5
 _FIRST_CONTACT_SECONDS = 30.0
@@ -44,7 +46,7 @@ class Keeper:
         self._greeted = False
         self._received = bytearray()
         self._unsent = bytearray()
-        self._send_at = NEVER
+        self._gathering_since = self._send_at = NEVER
         self._sync_at = NEVER
         self._leave_at = time.monotonic() + _FIRST_CONTACT_SECONDS
         self._is_asked_to_shut_down = False
@@ -143,14 +145,17 @@ class Keeper:
         if not jobs.outbox:
             jobs.outbox_is_urgent = False
             return
-        self._send_at = min(self._send_at, now + _GATHER_SECONDS)
+        self._gathering_since = min(self._gathering_since, now)
+        patience = _FLOOD_SECONDS if len(jobs.outbox) >= _FLOOD else _GATHER_SECONDS
+        self._send_at = self._gathering_since + patience
         if jobs.outbox_is_urgent or now >= self._send_at:
             if self._greeted:
                 self._unsent += protocol.encode_line(jobs.outbox)
                 self._send()
             if jobs.has_uncommitted_ends:
                 self._sync_at = min(self._sync_at, now + _SYNC_SECONDS if self._greeted else now)
-            jobs.outbox, jobs.outbox_is_urgent, self._send_at = [], False, NEVER
+            jobs.outbox, jobs.outbox_is_urgent = [], False
+            self._gathering_since = self._send_at = NEVER
 
     def _send(self) -> None:
         try:

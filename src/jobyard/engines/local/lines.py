@@ -11,7 +11,9 @@ from jobyard.store.reader import Reader
 
 # The keeper is given about this much work in advance, and only of jobs that are this short.
 _LOOKAHEAD_SECONDS = 0.1
-_MOST_IN_ADVANCE = 200
+# Of jobs under a hundredth of a second it is given more, since it reports a flood of them less often.
+_FLOOD_RUN_SECONDS, _FLOOD_LOOKAHEAD_SECONDS = 0.01, 0.3
+_MOST_IN_ADVANCE = 400
 
 
 @dataclass
@@ -63,4 +65,5 @@ class Line:
     def lookahead(self, lanes: int) -> int:
         if self.run_seconds > _LOOKAHEAD_SECONDS:
             return 0
-        return min(_MOST_IN_ADVANCE, math.ceil(lanes * _LOOKAHEAD_SECONDS / max(self.run_seconds, 1e-4)))
+        seconds = _FLOOD_LOOKAHEAD_SECONDS if self.run_seconds < _FLOOD_RUN_SECONDS else _LOOKAHEAD_SECONDS
+        return min(_MOST_IN_ADVANCE, math.ceil(lanes * seconds / max(self.run_seconds, 1e-4)))
