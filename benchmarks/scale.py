@@ -18,6 +18,8 @@ from measuring import DRAINED, IDLE_SECONDS, Figure, Yard, fresh_yard, main, sec
 WAITING = sized(100_000)
 AT_ONCE = sized(1_000)
 
+# The keeper samples so many jobs only every ten seconds or so.
+_WATCHED_SECONDS = 4 * IDLE_SECONDS
 _WAYS_TO_WAIT = {
     "held": "hold = true",
     "idle at a lower priority": "priority = -2",
@@ -77,8 +79,8 @@ def crowd(rounds: int, directory: str | None) -> Iterator[Figure]:
                 time.sleep(0.5)
             daemons = yard.daemons()
             before = sum(sum(daemon.cpu_times()[:2]) for daemon in daemons)
-            time.sleep(IDLE_SECONDS)
-            share = (sum(sum(daemon.cpu_times()[:2]) for daemon in daemons) - before) / IDLE_SECONDS
+            time.sleep(_WATCHED_SECONDS)
+            share = (sum(sum(daemon.cpu_times()[:2]) for daemon in daemons) - before) / _WATCHED_SECONDS
             megabytes = sum(daemon.memory_info().rss for daemon in daemons) / 1e6
         yield Figure(
             f"The manager and keeper, with {AT_ONCE:,} jobs running{what}",
