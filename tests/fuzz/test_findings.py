@@ -21,6 +21,7 @@ FINDINGS = [
     ("dag", b"JOB %s node.sub\nSCRIPT PRE ALL_NODES x" % (b"n" * 1000) + b" $JOB" * 2000, "arguments grow"),
     ("dag", b"SPLICE s " + b"a/" * 400_000, "File name too long"),
     ("submit", b"include : " + b"a/" * 400_000, "File name too long"),
+    ("ad", b'{"a\\u001b\x97": {"expr": "1 +"}}', "attribute a\\x1b"),
     ("expression", b'1 "a\x1bb"', 'unexpected `"a b"`'),
     ("submit", b"executable = job.sh\nqueue matching " + b"*/" * 1500, None),
     ("submit", b"executable = job.sh\nqueue matching " + b"[" * 5000, "a pattern has more than"),

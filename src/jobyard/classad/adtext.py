@@ -8,6 +8,7 @@ from jobyard.classad.nodes import AdExpr, Attribute, Expr
 from jobyard.classad.parser import parse
 from jobyard.classad.syntax_error import ClassAdSyntaxError
 from jobyard.errors import InputError
+from jobyard.printable import spelt_out
 
 
 def parse_ad(text: str) -> ClassAd:
@@ -28,7 +29,7 @@ def _from_json_object(text: str) -> ClassAd:
         try:
             from_json(value)
         except InputError as problem:
-            raise InputError(f"attribute {name}: {problem}") from None
+            raise InputError(f"attribute {spelt_out(name[:100])}: {problem}") from None
     return ClassAd(ad)
 
 
